@@ -1,0 +1,31 @@
+"""Tiny-object detection in drone imagery, as an Ultralytics plugin.
+
+Every Python start imports this file, so it imports nothing itself: public names load on first use.
+"""
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "AeroError": "errors",
+    "convert": "data.convert",
+    "demo": "quickstart",
+    "register": "plugin",
+    "register_block": "nn.registry",
+}
+__all__ = list(_EXPORTS)
+
+TYPE_CHECKING = False  # importing `typing` would cost every start several milliseconds
+if TYPE_CHECKING:
+    from .data.convert import convert as convert
+    from .errors import AeroError as AeroError
+    from .nn.registry import register_block as register_block
+    from .plugin import register as register
+    from .quickstart import demo as demo
+
+
+def __getattr__(name: str) -> object:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

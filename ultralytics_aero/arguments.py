@@ -1,0 +1,30 @@
+"""The arguments that our models take besides the host's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from .errors import AeroError
+
+MINIMUM = {"queries": 1, "crop": 0}  # all are whole numbers, and default to None
+
+accepting = ContextVar("accepting", default=False)
+
+
+@contextmanager
+def accepted() -> Iterator[None]:
+    """Make the host's argument check let ours through. Stock models never run under this."""
+    token = accepting.set(True)
+    try:
+        yield
+    finally:
+        accepting.reset(token)
+
+
+def check(given: dict[str, Any]) -> None:
+    """Raise `AeroError` if one of our arguments has a value that it cannot take."""
+    for name, minimum in MINIMUM.items():
+        value = given.get(name)
+        if value is not None and (not isinstance(value, int) or value is True or value < minimum):
+            raise AeroError(f"{name}={value!r} is not a whole number of at least {minimum}")

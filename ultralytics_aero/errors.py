@@ -1,0 +1,9 @@
+"""The errors that this package raises on purpose."""
+
+
+class AeroError(Exception):
+    """Something the user can put right. The message is one line that names the file or argument, and the cause."""
+
+
+class HostError(AeroError):
+    """The installed Ultralytics lacks something that this package builds on."""

@@ -1,0 +1,1 @@
+"""Prediction and validation of models with our head."""

@@ -1,0 +1,45 @@
+"""From the head's output to boxes, the same way in prediction and validation."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from ultralytics.utils import DEFAULT_CFG
+from ultralytics.utils.ops import clip_boxes, xywh2xyxy
+
+from ..errors import AeroError
+
+
+def apply_queries(network: Any, args: Any, trained: int | None = None) -> None:
+    """Make `queries` and `max_det` agree: whichever the user raised lifts the other. Sets both in place.
+
+    Args:
+        network: the PyTorch model, or anything else for an exported file, whose count is fixed.
+        args: the run's arguments.
+        trained: the checkpoint's count, if the head may no longer have it.
+    """
+    queries = getattr(args, "queries", None)
+    if not isinstance(getattr(network, "model", None), torch.nn.Sequential):
+        if queries:
+            raise AeroError("queries= cannot change an exported model: it has the count of its checkpoint")
+        return
+    head = network.model[-1]
+    trained = trained or head.num_queries
+    if args.max_det == DEFAULT_CFG.max_det:
+        head.num_queries = queries or trained
+        args.max_det = max(args.max_det, head.num_queries)
+    else:
+        head.num_queries = queries or max(trained, args.max_det)
+
+
+def select(rows: Tensor, input_shape: tuple[int, ...], frame_shape: tuple[float, ...], args: Any) -> Tensor:
+    """Filter one image's output rows, and return `left, top, right, bottom, score, class` in the input's pixels.
+
+    `frame_shape` is the height and width of the part of the input that is not padding.
+    """
+    rows = rows[rows[:, 4] > args.conf].float()
+    if args.classes is not None:
+        rows = rows[torch.isin(rows[:, 5], rows.new_tensor(args.classes))]
+    boxes = clip_boxes(xywh2xyxy(rows[:, :4]) * rows.new_tensor(input_shape[::-1]).repeat(2), frame_shape)
+    visible = (boxes[:, 2:] > boxes[:, :2]).all(1)
+    return torch.cat([boxes, rows[:, 4:]], 1)[visible][: args.max_det]

@@ -1,0 +1,62 @@
+"""Box arithmetic for the head. Boxes are fp32 `(cx, cy, w, h)` in pixels, so nothing depends on the frame's size."""
+
+import torch
+from torch import Tensor
+
+COARSEST_STRIDE = 32
+ANCHOR_CELLS = 2  # an anchor's side, in cells of its level
+MAX_GROWTH = 4.0  # one refinement changes a side by at most e⁴
+
+
+def grid_anchors(shapes: list[list[int]], device: torch.device) -> Tensor:
+    """Return one square anchor per cell of every level, border cells included: (N, 4)."""
+    anchors = []
+    for height, width in shapes:
+        stride = COARSEST_STRIDE * shapes[-1][0] / height
+        rows, columns = (torch.arange(n, device=device, dtype=torch.float32) + 0.5 for n in (height, width))
+        y, x = torch.meshgrid(rows, columns, indexing="ij")
+        side = torch.full_like(x, ANCHOR_CELLS)
+        anchors.append(torch.stack([x, y, side, side], -1).view(-1, 4) * stride)
+    return torch.cat(anchors)
+
+
+def frame_size(anchors: Tensor) -> Tensor:
+    """Return `(W, H, W, H)` of the input that `grid_anchors` covers."""
+    return (anchors[-1, :2] + COARSEST_STRIDE / 2).repeat(2)
+
+
+def refine(boxes: Tensor, deltas: Tensor) -> Tensor:
+    """Move and resize boxes in proportion to their own size."""
+    (centres, sides), (shift, growth) = boxes.chunk(2, -1), deltas.float().chunk(2, -1)
+    return torch.cat([centres + 0.5 * shift * sides, sides * growth.clamp(-MAX_GROWTH, MAX_GROWTH).exp()], -1)
+
+
+def corners(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the top-left and bottom-right corners."""
+    centres, sides = boxes.chunk(2, -1)
+    return centres - sides / 2, centres + sides / 2
+
+
+def clip(boxes: Tensor) -> Tensor:
+    """Clip normalised boxes to the frame."""
+    low, high = (corner.clamp(0, 1) for corner in corners(boxes))
+    return torch.cat([(low + high) / 2, high - low], -1)
+
+
+def log_distances(boxes: Tensor) -> Tensor:
+    """Return log(1 + d²/area) from each of (B, Q, 4) boxes to each other, in units of the first: (B, Q, Q)."""
+    x, y, w, h = boxes[:, :, None].unbind(-1)
+    return (((x - x.transpose(1, 2)).square() + (y - y.transpose(1, 2)).square()) / (w * h + 1) + 1).log()
+
+
+def overshadowed(boxes: Tensor, logits: Tensor) -> Tensor:
+    """Return each of (B, Q, 4) boxes' highest IoU with a box that has a higher one of (B, Q) logits: (B, Q).
+
+    "Higher" is a steep ramp and not a step, so that rounding in another runtime cannot flip the result.
+    """
+    (left, top), (right, bottom) = (corner[:, :, None].unbind(-1) for corner in corners(boxes))
+    width = (right.minimum(right.transpose(1, 2)) - left.maximum(left.transpose(1, 2))).relu()
+    height = (bottom.minimum(bottom.transpose(1, 2)) - top.maximum(top.transpose(1, 2))).relu()
+    shared, area = width * height, (right - left) * (bottom - top)
+    higher = ((logits[:, None] - logits[:, :, None]) * 20).clamp(0, 1)
+    return (higher * shared / (area + area.transpose(1, 2) - shared + 1e-6)).amax(-1)

@@ -1,0 +1,22 @@
+"""SCFR, LA-DETR's Spatial-to-Channel Feature Reuse."""
+
+import torch
+from torch import Tensor, nn
+
+from .layers import CBR
+from .registry import register_block
+
+
+@register_block
+class SCFR(nn.Module):
+    """Carry a shallow map's detail to the next stride: (B, c1, H, W) to (B, c2, H/2, W/2)."""
+
+    def __init__(self, c1: int, c2: int) -> None:
+        super().__init__()
+        self.reduce = CBR(4 * c1, c2 // 2)
+        self.dilated = CBR(c2 // 2, c2 - c2 // 2, 3, d=2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Four slices, because Torch-Pruning cannot follow `pixel_unshuffle`.
+        y = self.reduce(torch.cat([x[..., row::2, column::2] for row in (0, 1) for column in (0, 1)], 1))
+        return torch.cat([self.dilated(y), y], 1)

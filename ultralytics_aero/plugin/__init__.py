@@ -1,0 +1,66 @@
+"""Every patch of the host. `ultralytics_aero.pth` calls `autostart` when Python starts.
+
+Each host module is patched as it finishes loading, so a program that never imports Ultralytics pays for nothing else.
+"""
+
+import os
+import sys
+
+from ..host import WRAPPED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+DISABLE = "ULTRALYTICS_AERO_DISABLE"
+_MODULES = {f"ultralytics.{seam.split(':')[0]}" for seam in WRAPPED}
+
+
+class _PatchOnImport:
+    """An import finder that leaves the finding to the others, and patches what they load."""
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name not in _MODULES:
+            return None
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_patch(module: "ModuleType") -> None:
+                execute(module)
+                _patch(module.__name__)
+
+            spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
+        return spec
+
+
+_FINDER = _PatchOnImport()
+
+
+def _patch(module: str) -> None:
+    from .patching import patch
+
+    patch(module)
+
+
+def register() -> None:
+    """Activate the plugin in this process, before or after Ultralytics was imported. Calling it again does nothing.
+
+    Only needed where Python did not run our path file: after `pip install --target`, or in a notebook that was
+    already running.
+    """
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+        for module in _MODULES & sys.modules.keys():
+            _patch(module)
+
+
+def autostart() -> None:
+    """Activate the plugin, unless the environment turns it off."""
+    if os.environ.get(DISABLE, "").lower() in {"", "0", "false"}:
+        register()

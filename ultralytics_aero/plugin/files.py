@@ -1,0 +1,37 @@
+"""Let the host find our YAMLs, read raw datasets and open our checkpoints."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from .. import shipped
+from ..errors import HostError
+
+
+def check_file(original: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wrap `checks.check_file`: a local file comes first, then ours, then the host's."""
+    ours = shipped.files().get(str(file))
+    return original(str(ours) if ours and not Path(file).exists() else file, *args, **kwargs)
+
+
+def check_det_dataset(original: Callable[..., Any], dataset: Any, autodownload: bool = True, split: str = "") -> Any:
+    """Wrap `check_det_dataset`: a YAML with a `raw_copy` entry stands for the up-to-date conversion of that copy."""
+    from ultralytics.utils import YAML, checks
+
+    name = str(dataset)
+    named = Path(name) if Path(name).is_file() else shipped.files().get(name) or shipped.files().get(f"{name}.yaml")
+    if not named or named.suffix not in {".yaml", ".yml"} or b"raw_copy:" not in named.read_bytes():
+        return original(dataset, autodownload, split)
+    from ..data.prepare import prepare
+
+    data = original(prepare(YAML.load(checks.check_file(named)), autodownload, split), False, split)
+    return {**data, "yaml_file": name}  # checkpoints then name the dataset, not this machine's copy of it
+
+
+def restricted_loading(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Wrap `_SafeLoad.loading`: our classes put themselves on the allow-list when they are imported."""
+    with suppress(HostError):
+        import_module("ultralytics_aero.nn.model")
+    return original(*args, **kwargs)

@@ -1,0 +1,85 @@
+"""Decide who runs a model: its head does, not its file name or the class it was opened with."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from .. import arguments, host, shipped
+from .parser import names_our_blocks
+
+OUR_HEAD, HOST_HEAD = "AeroDecoder", "RTDETRDecoder"
+
+
+def _head(model: Any) -> str | None:
+    """Name the head of a `Model` that we take an interest in: one with our head, or with our blocks."""
+    network = model.model
+    if isinstance(network, str | Path):  # an exported file
+        from ultralytics.nn.backends.base import BaseBackend
+
+        return OUR_HEAD if BaseBackend.read_metadata(network).get("head") == OUR_HEAD else None
+    return _head_of_config(getattr(network, "yaml", None))
+
+
+def _head_of_config(config: Any) -> str | None:
+    return config["head"][-1][2] if isinstance(config, dict) and names_our_blocks(config) else None
+
+
+def _runner(head: str | None, key: str) -> Any:
+    """Return the model, trainer, validator or predictor class for a head, or None to leave the choice to the host."""
+    if head is None:
+        return None
+    host.require()
+    if head == OUR_HEAD:
+        from ..infer.predictor import AeroPredictor
+        from ..infer.validator import AeroValidator
+        from ..nn.model import AeroModel
+        from ..train.trainer import AeroTrainer
+
+        return {"model": AeroModel, "trainer": AeroTrainer, "validator": AeroValidator, "predictor": AeroPredictor}[key]
+    if head == HOST_HEAD:
+        from ultralytics import RTDETR
+
+        return RTDETR.task_map.fget(None)["detect"][key]
+    return None
+
+
+def smart_load(original: Callable[..., Any], self: Any, key: str) -> Any:
+    """Wrap `Model._smart_load`."""
+    if key != "model":
+        return _runner(_head(self), key) or original(self, key)
+
+    def build(config: dict[str, Any], **kwargs: Any) -> Any:  # only now is the YAML's content at hand
+        if network := _runner(_head_of_config(config), key):
+            self.task = "detect"
+        return (network or original(self, key))(config, **kwargs)
+
+    return build if self.model is None else _runner(_head(self), key) or original(self, key)
+
+
+def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> None:
+    """Wrap `Model.__init__`, to report a changed host even when the seams that would notice have moved."""
+    if str(args[0] if args else kwargs.get("model")) in shipped.files():
+        host.require()
+    original(self, *args, **kwargs)
+
+
+def predict(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wrap `Model.predict`, which checks the arguments itself when it reuses a predictor."""
+    ours = kwargs.keys() & arguments.MINIMUM and _head(self) == OUR_HEAD
+    with arguments.accepted() if ours else nullcontext():
+        return original(self, *args, **kwargs)
+
+
+def check_dict_alignment(
+    original: Callable[..., Any], base: dict[str, Any], custom: dict[str, Any], *args: Any, **kwargs: Any
+) -> None:
+    """Wrap `cfg.check_dict_alignment`.
+
+    The `yolo` command checks once before it knows the model, against keys that include the modes. Our arguments pass
+    there, and a stock model rejects them at its own check.
+    """
+    if arguments.accepting.get() or "predict" in base:
+        arguments.check(custom)
+        base = {**dict.fromkeys(arguments.MINIMUM), **base}
+    original(base, custom, *args, **kwargs)

@@ -1,0 +1,14 @@
+"""The configuration files that users name without a path."""
+
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries `cfg` inside the package; a checkout has it alongside.
+CFG = _PACKAGE / "cfg" if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent / "cfg"
+
+
+@cache
+def files() -> dict[str, Path]:
+    """Map bare names to files. Names match exactly, because the host's `VisDrone.yaml` differs only by case."""
+    return {path.name: path for path in CFG.glob("*/*.yaml")}

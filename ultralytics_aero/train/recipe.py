@@ -1,0 +1,45 @@
+"""The hyperparameters that our models train with when the user gives none."""
+
+import math
+from typing import Any
+
+from ultralytics.utils.torch_utils import select_device
+
+DEFAULTS = {
+    "lrf": 0.02,
+    "warmup_epochs": 0.1,
+    "warmup_bias_lr": 0.0,
+    "warmup_momentum": 0.9,
+    "mosaic": 0.0,
+    "close_mosaic": 0,
+    "scale": 0.2,
+    "translate": 0.05,
+    "hsv_s": 0.4,
+    "hsv_v": 0.2,
+    "queries": None,
+}
+# The host's rate of 0.01 suits only its SGD variants.
+ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}
+BY_OPTIMIZER = {"auto": {"lr0": 2e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
+DECAY_SHARE = 0.5
+
+
+def defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the recipe that goes under the user's arguments, for their optimizer, device and batch."""
+    on_cpu = select_device(given.get("device") or "", verbose=False).type == "cpu"
+    # A CPU learns most from many small steps. An accelerator would idle on those.
+    shape = {"batch": 8, "crop": None} if on_cpu else {"batch": 16, "crop": 0}
+    batch = given.get("batch", shape["batch"])
+    every_batch = {"nbs": int(batch) if batch >= 1 else shape["batch"]}
+    return DEFAULTS | shape | every_batch | BY_OPTIMIZER.get(str(given.get("optimizer", "auto")).lower(), ADAPTIVE)
+
+
+def rate(progress: float, final: float, cosine: bool) -> float:
+    """Return the learning rate as a share of `lr0`: flat, then falling to `final` as `progress` reaches 1."""
+    height = (1 + math.cos(math.pi * progress)) / 2 if cosine else min(1, (1 - progress) / DECAY_SHARE)
+    return final + (1 - final) * height
+
+
+def average_decay(updates: int) -> float:
+    """Return the decay at which averaged weights span about the last 3% of the steps so far."""
+    return min(1 - 1 / (1 + updates * 0.03), 0.9999)
