@@ -97,8 +97,6 @@ class AeroTrainer(RTDETRTrainer):
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batches_done += 1
-        if self.channels_last:
-            batch["img"] = batch["img"].contiguous(memory_format=torch.channels_last)
         return super().preprocess_batch(batch)
 
     def optimizer_step(self) -> None:

@@ -1,0 +1,81 @@
+"""The same checks for every shipped model."""
+
+import numpy as np
+import pytest
+import torch
+from support import shake
+from ultralytics import YOLO
+from ultralytics.nn.tasks import RTDETRDetectionModel, yaml_model_load
+from ultralytics.utils.torch_utils import get_flops, get_num_params
+
+from ultralytics_aero import shipped
+from ultralytics_aero.nn.model import AeroModel
+
+OURS = sorted(path.name for path in (shipped.CFG / "models").iterdir() if path.name != "rtdetr-r18.yaml")
+
+
+def size(config, nc):
+    config["head"][-1][2] = "RTDETRDecoder"
+    model = RTDETRDetectionModel(config, nc=nc, verbose=False).eval().fuse(verbose=False)
+    return get_num_params(model), get_flops(model, 640)
+
+
+def test_aerortd_has_the_papers_size():
+    parameters, gflops = size(yaml_model_load("aerortd.yaml"), 3)
+    assert parameters == pytest.approx(15_762_572, rel=0.01)
+    assert 40 < gflops <= 53
+
+
+@pytest.mark.parametrize(("name", "millions", "gflops"), [("rtdetr-r18.yaml", 19.9, 57.0), ("la-detr.yaml", 14.2, 45.5)])
+def test_la_detr_and_its_baseline_have_the_papers_size(name, millions, gflops):
+    assert size(yaml_model_load(name), 10) == (pytest.approx(millions * 1e6, abs=6e4), pytest.approx(gflops + 1.1, abs=0.4))
+
+
+def test_aero_n_is_small():
+    assert 1e6 <= get_num_params(AeroModel("aero-n.yaml", verbose=False).fuse(verbose=False)) <= 3e6
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("name", [*OURS, "rtdetr-r18.yaml"])
+@torch.no_grad()
+def test_any_size_and_either_channel_count(name, channels):
+    model = (AeroModel if name in OURS else RTDETRDetectionModel)(name, ch=channels, nc=4, verbose=False).eval()
+    for height, width in (32, 32), (96, 224), (160, 32):
+        detections = model(torch.rand(2, channels, height, width))[0]
+        assert detections.shape[::2] == (2, 6)
+        assert detections.isfinite().all()
+
+
+@pytest.mark.parametrize("objects", [0, 5, 900])
+@pytest.mark.parametrize("name", OURS)
+def test_loss_is_finite_and_reaches_every_parameter(name, objects):
+    model = AeroModel(name, nc=4, verbose=False)
+    batch = {
+        "img": torch.rand(2, 3, 64, 96),
+        "cls": torch.randint(4, (objects, 1)).float(),
+        "bboxes": torch.rand(objects, 4) * torch.tensor([1, 1, 0.1, 0.1]),
+        "batch_idx": torch.ones(objects),
+    }
+    loss, _ = model(batch)
+    loss.backward()
+    assert loss.isfinite()
+    assert [key for key, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()] == []
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_onnx_export_gives_the_same_scores_at_other_sizes(name, tmp_path):
+    import onnxruntime
+
+    model = YOLO(name)
+    torch.nn.init.normal_(model.model.model[-1].dec_bbox_head[0].layers[-1].weight, std=0.02)
+    shake(model.model.model[-1].input_proj)
+    for norm in model.model.modules():  # fit the statistics to the input, or an untrained network's signal fades
+        norm.momentum = 1.0
+    model.model.train()(torch.rand(4, 3, 128, 128))
+    model.save(tmp_path / "model.pt")
+    model = YOLO(tmp_path / "model.pt")
+    session = onnxruntime.InferenceSession(model.export(format="onnx", imgsz=128, dynamic=True, simplify=False))
+    for shape in (2, 3, 64, 96), (1, 3, 96, 64):
+        x = torch.rand(shape)
+        found, expected = session.run(None, {"images": x.numpy()})[0], model.model(x)[0].numpy()
+        np.testing.assert_allclose(np.sort(found[..., :5], 1), np.sort(expected[..., :5], 1), atol=2e-3)

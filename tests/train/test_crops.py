@@ -1,0 +1,55 @@
+import random
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import put
+from ultralytics.cfg import get_cfg
+from ultralytics.utils import DEFAULT_CFG_DICT
+from ultralytics.utils.ops import xywh2xyxy
+
+from ultralytics_aero.train import recipe
+from ultralytics_aero.train.crops import CropDataset
+
+
+def dataset(folder, box, regions="", **given):
+    """One black 1280×720 frame with a white object."""
+    image = Image.new("RGB", (1280, 720))
+    image.paste((255, 255, 255), box)
+    image.save(put(folder / "images/a.png", b""))
+    left, top, right, bottom = np.divide(box, (1280, 720) * 2)
+    put(folder / "labels/a.txt", f"0 {(left + right) / 2} {(top + bottom) / 2} {right - left} {bottom - top}")
+    put(folder / "ignore/a.txt", regions)
+    args = get_cfg(DEFAULT_CFG_DICT | recipe.defaults({"device": "cpu"}) | {"hsv_v": 0} | given)
+    random.seed(0)
+    np.random.seed(0)
+    return CropDataset.build(args, {"names": {0: "thing"}}, folder / "images", 1, "train", rect=False)
+
+
+@pytest.mark.parametrize(("crop", "shape", "samples"), [(None, (320, 320), 2), (128, (128, 128), 14), (0, (384, 640), 1)])
+def test_labels_stay_on_their_objects_with_the_aspect_ratio_kept(crop, shape, samples, tmp_path):
+    data = dataset(tmp_path, (900, 200, 940, 240), crop=crop)
+    assert len(data) == samples
+    labelled = [sample for sample in (data[0] for _ in range(40)) if len(sample["cls"])]
+    assert len(labelled) > 20
+    ratios = []
+    for sample in labelled:
+        assert sample["img"].shape[1:] == shape
+        box = xywh2xyxy(sample["bboxes"][0]).numpy() * (shape[::-1] * 2)
+        seen = Image.fromarray((sample["img"][0] > 128).numpy()).getbbox()
+        np.testing.assert_allclose(box, seen, atol=1)
+        ratios.append((box[2] - box[0]) / (box[3] - box[1]))
+    assert np.median(ratios) == pytest.approx(1, abs=0.01)
+
+
+def test_large_objects_widen_the_window(tmp_path):
+    assert dataset(tmp_path, (100, 100, 700, 500))[0]["img"].shape[1:] == (384, 608)
+
+
+def test_an_object_of_one_pixel_keeps_its_label(tmp_path):
+    assert len(dataset(tmp_path, (600, 300, 602, 302), crop=0)[0]["cls"]) == 1
+
+
+def test_ignored_regions_are_hidden_but_not_the_labels_in_them(tmp_path):
+    image = dataset(tmp_path, (100, 100, 140, 140), "-1 0.25 0.5 0.5 1").get_image_and_label(0)["img"]
+    assert [image[60, x, 0] for x in (10, 60, 400)] == [114, 255, 0]

@@ -1,0 +1,94 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from support import QUICK, put, run, snapshot
+from ultralytics import RTDETR, YOLO
+
+from ultralytics_aero import AeroError
+from ultralytics_aero.train.muon import Muon
+
+
+def rates_of(model):
+    rates = []
+    model.add_callback("on_train_batch_end", lambda trainer: rates.append(trainer.optimizer.param_groups[0]["lr"]))
+    return rates
+
+
+@pytest.mark.parametrize("name", ["la-detr.yaml", "aerortd.yaml", "rtdetr-r18.yaml"])
+def test_paper_models_train_validate_and_predict(name, scenes):
+    model = RTDETR(name)
+    model.train(data=scenes, **QUICK | {"imgsz": 64, "batch": 8})
+    assert np.isfinite(float(model.trainer.loss.detach()))
+    assert model.val(plots=False).nt_per_class.sum() > 0
+    assert len(model.predict(scenes.parent / "images/val/0000.jpg", conf=0.0)[0].boxes) > 0
+
+
+def test_the_yolo_command_does_it_all(scenes, tmp_path):
+    run("yolo", "train", "model=aero-n.yaml", f"data={scenes}", "imgsz=128", "epochs=1", "queries=40", f"project={tmp_path}")
+    best = tmp_path / "train/weights/best.pt"
+    assert YOLO(best).model.model[-1].num_queries == 40
+    assert "mAP50" in run("yolo", "val", f"model={best}", "plots=False").stdout
+    run("yolo", "predict", f"model={best}", f"source={scenes.parent}/images/val", f"project={tmp_path}")
+    assert len(list(tmp_path.glob("predict/*.jpg"))) == 8
+
+
+def test_the_recipe_is_the_default_and_the_users_arguments_win(scenes):
+    model = YOLO("aero-n.yaml")
+    rates = rates_of(model)
+    model.train(data=scenes, **QUICK | {"epochs": 4}, lr0=0.003, warmup_epochs=0, val=False)
+    assert isinstance(model.trainer.optimizer, Muon)
+    assert rates[0] == rates[2] == 0.003
+    assert rates[-3] > rates[-2] > rates[-1]  # it falls within an epoch
+
+    model = YOLO("aero-n.yaml")
+    given = {"optimizer": "SGD", "lr0": 0.01, "mosaic": 1.0, "mixup": 0.5, "batch": 16, "nbs": 64, "box": 15.0}
+    model.train(data=scenes, **QUICK, **given)
+    assert isinstance(model.trainer.optimizer, torch.optim.SGD)
+    assert {key: getattr(model.trainer.args, key) for key in given} == given
+    assert model.trainer.model.criterion.gains["giou_loss"] == 2
+
+
+def test_an_interrupted_run_resumes_with_its_arguments(scenes):
+    def interrupt(trainer):
+        raise KeyboardInterrupt
+
+    model = YOLO("aero-n.yaml")
+    model.add_callback("on_model_save", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.train(data=scenes, **QUICK | {"epochs": 3}, lr0=0.001, queries=33, crop=64)
+    resumed = YOLO(model.trainer.last)
+    resumed.train(resume=True)
+    assert resumed.trainer.read_results_csv()["epoch"] == [1, 2, 3]
+    assert (resumed.trainer.args.lr0, resumed.trainer.args.crop) == (0.001, 64)
+    assert resumed.model.model[-1].num_queries == 33
+
+
+def test_training_leaves_the_users_folder_alone_and_keeps_every_image(scenes, tmp_path):
+    folder = shutil.copytree(scenes.parent, tmp_path / "mine")
+    for split in "train", "val":
+        image = folder / "images" / split / "0000.jpg"
+        put(image, image.read_bytes() + b"camera notes")
+        np.save(image.with_suffix(".npy"), np.zeros((96, 128), np.uint16))
+        put(folder / "labels" / split / "0001.txt", "0 1.02 0.5 0.1 0.1\n1 0.5 0.5 0 0.1\n")
+    before = snapshot(folder)
+    model = YOLO("aero-n.yaml")
+    model.train(data=folder / "data.yaml", **QUICK)
+    assert snapshot(folder) == before
+    assert len(model.trainer.train_loader.dataset.labels) == 16
+
+
+def test_grey_crowded_data_gets_one_channel_and_enough_queries(scenes, tmp_path):
+    folder = shutil.copytree(scenes.parent, tmp_path / "mine")
+    put(folder / "data.yaml", scenes.read_text() + "channels: 1\n")
+    put(folder / "labels/train/0000.txt", "".join(f"0 {(i + 1) / 402} 0.5 0.004 0.1\n" for i in range(400)))
+    model = YOLO("aero-n.yaml")
+    model.train(data=folder / "data.yaml", **QUICK)
+    assert (model.model.model[0].conv.in_channels, model.model.model[-1].num_queries) == (1, 400)
+    assert len(model.predict(folder / "images/val/0000.jpg", imgsz=256, conf=0.0)[0].boxes) > 300
+
+
+def test_a_bad_value_is_refused_at_once(scenes):
+    with pytest.raises(AeroError, match="queries=0"):
+        YOLO("aero-n.yaml").train(data=scenes, queries=0)
