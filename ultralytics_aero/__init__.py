@@ -7,8 +7,10 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "AeroError": "errors",
+    "benchmark": "compare.run",
     "convert": "data.convert",
     "demo": "quickstart",
+    "evaluate": "metrics.saved",
     "register": "plugin",
     "register_block": "nn.registry",
 }
@@ -16,8 +18,10 @@ __all__ = list(_EXPORTS)
 
 TYPE_CHECKING = False  # importing `typing` would cost every start several milliseconds
 if TYPE_CHECKING:
+    from .compare.run import benchmark as benchmark
     from .data.convert import convert as convert
     from .errors import AeroError as AeroError
+    from .metrics.saved import evaluate as evaluate
     from .nn.registry import register_block as register_block
     from .plugin import register as register
     from .quickstart import demo as demo

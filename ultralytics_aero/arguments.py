@@ -7,7 +7,8 @@ from typing import Any
 
 from .errors import AeroError
 
-MINIMUM = {"queries": 1, "crop": 0}  # all are whole numbers, and default to None
+MINIMUM = {"queries": 1, "crop": 0}  # whole numbers that default to None
+NAMES = {*MINIMUM, "submission"}
 
 accepting = ContextVar("accepting", default=False)
 
@@ -28,3 +29,5 @@ def check(given: dict[str, Any]) -> None:
         value = given.get(name)
         if value is not None and (not isinstance(value, int) or value is True or value < minimum):
             raise AeroError(f"{name}={value!r} is not a whole number of at least {minimum}")
+    if not isinstance(given.get("submission") or False, bool):
+        raise AeroError(f"submission={given['submission']!r} is not True or False")

@@ -14,6 +14,8 @@ from .errors import AeroError
 VERBS = {
     "demo": ("demo", "[out=DIR]", "Train, validate and predict on generated scenes."),
     "convert": ("convert", "source=DIR out=DIR", "Convert VisDrone, HIT-UAV, COCO, VOC or YOLO labels."),
+    "eval": ("evaluate", "results=PATH data=PATH [protocol=coco|visdrone] [json=FILE]", "Score saved detections."),
+    "benchmark": ("benchmark", "models=A,B data=YAML [epochs=N | time=HOURS]", "Compare models on equal terms."),
 }
 HELP = {"-h", "--help", "help"}
 

@@ -59,7 +59,12 @@ def test_files_as_windows_and_macs_leave_them(write, raw):
 
 
 def test_visdrone_regions_are_kept_and_bad_boxes_are_counted(raw):
-    rows = ["10,20,30,40,1,3,0,0,"] * 2 + ["5,5,9,0,1,4,0,0", "190,90,30,30,1,4,0,0", "0,0,50,9,0,0,0,0", "1,1,5,5,0,11,0,0"]
+    rows = ["10,20,30,40,1,3,0,0,"] * 2 + [
+        "5,5,9,0,1,4,0,0",
+        "190,90,30,30,1,4,0,0",
+        "0,0,50,9,0,0,0,0",
+        "1,1,5,5,0,11,0,0",
+    ]
     put(write_visdrone(raw) / VISDRONE_FILE, "\n".join(rows))
     assert sorted(count for count in readers.read(Tree(raw)).notes.values() if count) == [1, 1, 1, 1]
     data = convert(raw, "out")
@@ -168,6 +173,8 @@ def test_hit_uav_as_json_and_as_voc_agree(real_data, raw):
     from_voc = readers.read(Tree(raw), from_json.names)
     counts = np.bincount(np.concatenate([f.boxes[:, 0] for f in from_json.frames if f.split == "val"]).astype(int))
     assert counts.tolist() == [1168, 719, 554, 12, 7]
-    a, b = ({f.image.name: sorted(f.boxes.tolist()) for f in d.frames if f.split == "val"} for d in (from_json, from_voc))
+    a, b = (
+        {f.image.name: sorted(f.boxes.tolist()) for f in d.frames if f.split == "val"} for d in (from_json, from_voc)
+    )
     assert a == b
     assert len(json.loads((source / "normal_json/annotations/val.json").read_bytes())["images"]) == len(a)

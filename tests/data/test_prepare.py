@@ -23,7 +23,10 @@ def mirror(tmp_path):
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
     def redirect(name):
-        put(tmp_path / name, re.sub(r"https://\S+/", f"http://127.0.0.1:{server.server_port}/", shipped.files()[name].read_text()))
+        put(
+            tmp_path / name,
+            re.sub(r"https://\S+/", f"http://127.0.0.1:{server.server_port}/", shipped.files()[name].read_text()),
+        )
 
     yield folder, redirect
     server.shutdown()

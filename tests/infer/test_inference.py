@@ -46,7 +46,15 @@ def test_val_and_predict_give_the_same_boxes(model, image, trained, tmp_path):
 
 
 def test_queries_and_max_det_hold_for_one_call(model, image):
-    calls = [{}, {"queries": 20}, {"queries": 500}, {"max_det": 400}, {"max_det": 5}, {"queries": 20, "max_det": 400}, {}]
+    calls = [
+        {},
+        {"queries": 20},
+        {"queries": 500},
+        {"max_det": 400},
+        {"max_det": 5},
+        {"queries": 20, "max_det": 400},
+        {},
+    ]
     assert [len(model.predict(image, conf=0.0, **given)[0].boxes) for given in calls] == [300, 20, 500, 400, 5, 20, 300]
 
 

@@ -32,7 +32,9 @@ def conv(x, layer, s=1, d=1):
 
 
 def bn(x, layer):
-    mean, var, gain, bias = (array(t)[:, None, None] for t in (layer.running_mean, layer.running_var, *layer.parameters()))
+    mean, var, gain, bias = (
+        array(t)[:, None, None] for t in (layer.running_mean, layer.running_var, *layer.parameters())
+    )
     return (x - mean) / np.sqrt(var + layer.eps) * gain + bias
 
 

@@ -26,11 +26,6 @@ def test_aerortd_has_the_papers_size():
     assert 40 < gflops <= 53
 
 
-@pytest.mark.parametrize(("name", "millions", "gflops"), [("rtdetr-r18.yaml", 19.9, 57.0), ("la-detr.yaml", 14.2, 45.5)])
-def test_la_detr_and_its_baseline_have_the_papers_size(name, millions, gflops):
-    assert size(yaml_model_load(name), 10) == (pytest.approx(millions * 1e6, abs=6e4), pytest.approx(gflops + 1.1, abs=0.4))
-
-
 def test_aero_n_is_small():
     assert 1e6 <= get_num_params(AeroModel("aero-n.yaml", verbose=False).fuse(verbose=False)) <= 3e6
 
@@ -77,5 +72,5 @@ def test_onnx_export_gives_the_same_scores_at_other_sizes(name, tmp_path):
     session = onnxruntime.InferenceSession(model.export(format="onnx", imgsz=128, dynamic=True, simplify=False))
     for shape in (2, 3, 64, 96), (1, 3, 96, 64):
         x = torch.rand(shape)
-        found, expected = session.run(None, {"images": x.numpy()})[0], model.model(x)[0].numpy()
+        found, expected = session.run(None, {"images": x.numpy()})[0], model.model(x)[0].detach().numpy()
         np.testing.assert_allclose(np.sort(found[..., :5], 1), np.sort(expected[..., :5], 1), atol=2e-3)

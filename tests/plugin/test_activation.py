@@ -17,9 +17,13 @@ BUILD = "from ultralytics import YOLO; print(type(YOLO('aero-n.yaml').model).__n
 
 
 def test_starting_python_imports_three_small_modules():
-    with_us, without = (set(run("python", "-c", "import sys; print(*sys.modules)", **{DISABLE: v}).stdout.split()) for v in "01")
+    with_us, without = (
+        set(run("python", "-c", "import sys; print(*sys.modules)", **{DISABLE: v}).stdout.split()) for v in "01"
+    )
     assert with_us == without
-    assert {name for name in with_us if "ultralytics" in name} == {f"ultralytics_aero{m}" for m in ("", ".host", ".plugin")}
+    assert {name for name in with_us if "ultralytics" in name} == {
+        f"ultralytics_aero{m}" for m in ("", ".host", ".plugin")
+    }
     assert not with_us & {"torch", "numpy", "typing", "inspect"}
 
 
@@ -90,7 +94,7 @@ def test_checkpoints_open_under_restricted_loading(trained):
 
     for name in "la-detr", "aerortd", "rtdetr-r18":
         YOLO(f"{name}.yaml").save(f"{name}.pt")
-    script = "import sys; from ultralytics.nn import tasks; assert tasks.SAFE_LOAD; [*map(tasks.load_checkpoint, sys.argv[1:])]"
+    script = "import sys, ultralytics.nn.tasks as t; assert t.SAFE_LOAD; [*map(t.load_checkpoint, sys.argv[1:])]"
     run("python", "-c", script, trained[0], "la-detr.pt", "aerortd.pt", "rtdetr-r18.pt", ULTRALYTICS_SAFE_LOAD="1")
 
 
@@ -100,7 +104,8 @@ def test_the_wheel_works_on_its_own(tmp_path):
         wheel.extractall(tmp_path / "site")
     shutil.rmtree(tmp_path / "site" / next(tmp_path.glob("site/*.dist-info")))
     others = [path for path in sys.path if path.endswith("site-packages")]
-    script = f"import site, sys; site.addsitedir('site'); sys.path += {others}\n{BUILD}\nprint(sys.modules['ultralytics_aero'])"
+    script = f"import site, sys; site.addsitedir('site'); sys.path += {others}\n{BUILD}"
+    script += "\nprint(sys.modules['ultralytics_aero'])"
     output = run("python", "-S", "-c", script).stdout
     assert "AeroModel" in output
     assert str(tmp_path / "site") in output

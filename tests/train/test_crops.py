@@ -26,7 +26,9 @@ def dataset(folder, box, regions="", **given):
     return CropDataset.build(args, {"names": {0: "thing"}}, folder / "images", 1, "train", rect=False)
 
 
-@pytest.mark.parametrize(("crop", "shape", "samples"), [(None, (320, 320), 2), (128, (128, 128), 14), (0, (384, 640), 1)])
+@pytest.mark.parametrize(
+    ("crop", "shape", "samples"), [(None, (320, 320), 2), (128, (128, 128), 14), (0, (384, 640), 1)]
+)
 def test_labels_stay_on_their_objects_with_the_aspect_ratio_kept(crop, shape, samples, tmp_path):
     data = dataset(tmp_path, (900, 200, 940, 240), crop=crop)
     assert len(data) == samples

@@ -12,7 +12,9 @@ def test_steps_equal_pytorchs_muon_and_adamw():
     optimizers = [
         Muon(model, 0.01, 0.95, 0.1),
         torch.optim.Muon(copies[:4:2], 0.01, 0.1, 0.95, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([{"params": copies[4:5], "weight_decay": 0.1}, {"params": copies[1::2]}], 0.01, (0.9, 0.99), weight_decay=0),
+        torch.optim.AdamW(
+            [{"params": copies[4:5], "weight_decay": 0.1}, {"params": copies[1::2]}], 0.01, (0.9, 0.99), weight_decay=0
+        ),
     ]
     for _ in range(3):
         for p, copy in zip(model.parameters(), copies, strict=True):

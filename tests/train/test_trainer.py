@@ -26,7 +26,16 @@ def test_paper_models_train_validate_and_predict(name, scenes):
 
 
 def test_the_yolo_command_does_it_all(scenes, tmp_path):
-    run("yolo", "train", "model=aero-n.yaml", f"data={scenes}", "imgsz=128", "epochs=1", "queries=40", f"project={tmp_path}")
+    run(
+        "yolo",
+        "train",
+        "model=aero-n.yaml",
+        f"data={scenes}",
+        "imgsz=128",
+        "epochs=1",
+        "queries=40",
+        f"project={tmp_path}",
+    )
     best = tmp_path / "train/weights/best.pt"
     assert YOLO(best).model.model[-1].num_queries == 40
     assert "mAP50" in run("yolo", "val", f"model={best}", "plots=False").stdout

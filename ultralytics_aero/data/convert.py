@@ -1,6 +1,5 @@
 """Convert a raw dataset for training."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from .frames import Labels
 from .tree import SPLITS, Tree
 
 AREAS = (32**2, 96**2)  # where COCO's small and medium end, in pixels
+HELD_OUT = 5  # a dataset without splits gives one image in this many to val
 
 
 def convert(source: str | Path, out: str | Path) -> Path:
@@ -24,7 +24,7 @@ def convert(source: str | Path, out: str | Path) -> Path:
     Returns:
         The path of `data.yaml`.
     """
-    return convert_tree(Tree(Path(os.path.abspath(Path(source).expanduser()))), Path(out).expanduser())  # noqa: PTH100
+    return convert_tree(Tree(Path(source).expanduser()), Path(out).expanduser())
 
 
 def convert_tree(tree: Tree, out: Path, names: list[str] | None = None) -> Path:
@@ -32,9 +32,21 @@ def convert_tree(tree: Tree, out: Path, names: list[str] | None = None) -> Path:
     writer.check_destination(tree.root, out)
     source = fingerprint(tree)
     labels = readers.read(tree, names)
+    _fill_splits(labels)
     writer.write(labels, out, source)
     LOGGER.info(f"{tree.root}: {labels.layout}\n{summary(labels)}\nWrote {out / 'data.yaml'}")
     return out / "data.yaml"
+
+
+def _fill_splits(labels: Labels) -> None:
+    if not any(frame.split for frame in labels.frames):
+        # The last images and not a random few, because neighbouring frames of a flight are nearly the same.
+        held = len(labels.frames) // HELD_OUT
+        labels.notes["images held out as val, the last by name, because there were no splits"] = held
+        for frame in labels.frames[len(labels.frames) - held :]:
+            frame.split = "val"
+    for frame in labels.frames:
+        frame.split = frame.split or "train"
 
 
 def fingerprint(tree: Tree) -> str:

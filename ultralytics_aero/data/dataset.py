@@ -3,6 +3,7 @@
 from collections import Counter
 from copy import copy
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ from ultralytics.utils.ops import xyxy2xywh
 
 from . import resize, yolo
 from .frames import Frame, clean
+
+
+def image_files(path: str | list[str]) -> list[str]:
+    """List the images of a dataset YAML's entry as the host does: folders, lists in text files, or several."""
+    return YOLODataset.get_img_files(SimpleNamespace(prefix="", fraction=1.0), path)
 
 
 class AeroDataset(YOLODataset):

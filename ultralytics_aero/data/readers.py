@@ -5,11 +5,9 @@ from . import coco, visdrone, voc, yolo
 from .frames import ANY_CLASS, Labels, clean
 from .tree import Tree
 
-HELD_OUT = 5  # a dataset without splits gives one image in this many to val
-
 
 def read(tree: Tree, names: list[str] | None = None) -> Labels:
-    """Return clean labels in which every frame has a split.
+    """Return clean labels, in order of image path.
 
     `names` numbers the classes if the dataset has just these, in any order or letter case, or names none.
     """
@@ -23,14 +21,7 @@ def read(tree: Tree, names: list[str] | None = None) -> Labels:
         _renumber(labels, names)
 
     labels.frames.sort(key=lambda frame: frame.image)
-    if not any(frame.split for frame in labels.frames):
-        # The last images and not a random few, because neighbouring frames of a flight are nearly the same.
-        held = len(labels.frames) // HELD_OUT
-        labels.notes["images held out as val, the last by name, because there were no splits"] = held
-        for frame in labels.frames[len(labels.frames) - held :]:
-            frame.split = "val"
     for frame in labels.frames:
-        frame.split = frame.split or "train"
         frame.boxes, frame.ignored = (clean(rows, frame.size, labels.notes) for rows in (frame.boxes, frame.ignored))
     return labels
 

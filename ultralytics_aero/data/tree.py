@@ -6,12 +6,11 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from ultralytics.data.utils import IMG_FORMATS
-
 from ..errors import AeroError
 from .frames import lines
 
 MANIFEST = ".aero-convert.json"  # marks a folder as our output
+IMG_FORMATS = {"avif", "bmp", "jp2", "jpeg", "jpg", "mpo", "png", "tif", "tiff", "webp"}
 SPLITS = ("train", "val", "test")
 _SPLIT_WORDS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"} | {s: s for s in SPLITS}
 
@@ -28,7 +27,7 @@ class Tree:
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise AeroError(f"{root}: no such folder")
-        self.root = root
+        self.root = root = Path(os.path.abspath(root))  # noqa: PTH100 (a link's own name may give the split)
         self.files: list[Path] = []
         seen = set()
         for folder, children, names in os.walk(root, followlinks=True, onerror=_unreadable):

@@ -1,6 +1,5 @@
 """VisDrone-DET: `images/` beside `annotations/`, whose rows are `left,top,width,height,score,category,...`."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -14,16 +13,17 @@ NAMES = ["pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "
 REGION, OTHERS = 0, 11  # categories that are not classes
 
 
-def read_rows(path: Path) -> np.ndarray:
+def read_rows(path: Path, classes: int = len(NAMES)) -> np.ndarray:
     """Read labels or detections as (n, 6) rows of `left, top, width, height, score, category`."""
     rows = []
     for where, line in lines(path):
-        if not (fields := re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; \t")))[0] and len(fields) == 1:
+        row_text = line.replace(";", ",").rstrip(", \t")
+        if not (fields := row_text.split("," if "," in row_text else None)):
             continue  # a spreadsheet's empty row
         if not 6 <= len(fields) <= 8:
             raise AeroError(f"{where}: expected 8 values, found {len(fields)}")
         row = numbers(fields, where)
-        class_index(row[5], OTHERS + 1, where)
+        class_index(row[5], classes + 2, where)  # the classes lie between "region" and "others"
         rows.append(row[:6])
     return table(rows, 6)
 

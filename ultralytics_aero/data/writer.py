@@ -55,7 +55,9 @@ def write(labels: Labels, out: Path, fingerprint: str) -> None:
 
     files, earlier = {*copies, *texts}, set(manifest(out).get("files", []))
     if foreign := next((name for name in files - earlier if os.path.lexists(out / name)), None):
-        raise AeroError(f"{out / foreign}: not written by a conversion, and in its way. Move it, or choose a new folder")
+        raise AeroError(
+            f"{out / foreign}: not written by a conversion, and in its way. Move it, or choose a new folder"
+        )
     out.mkdir(parents=True, exist_ok=True)
     _replace(out / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(files | earlier)}))
     for name in ("data.yaml", *(earlier - files)):
@@ -95,7 +97,10 @@ def _stems(frames: list[Frame]) -> list[str]:
 def _copy(source: Path, target: Path) -> None:
     """Copy unless that was done before. The time is set last, so a half-written copy is never taken for whole."""
     wanted = source.stat()
-    if target.exists() and ((found := target.stat()).st_size, found.st_mtime_ns) == (wanted.st_size, wanted.st_mtime_ns):
+    if target.exists() and ((found := target.stat()).st_size, found.st_mtime_ns) == (
+        wanted.st_size,
+        wanted.st_mtime_ns,
+    ):
         return
     target.unlink(missing_ok=True)
     shutil.copyfile(source, target)

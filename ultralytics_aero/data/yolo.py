@@ -8,6 +8,7 @@ import numpy as np
 import yaml
 
 from ..errors import AeroError
+from . import visdrone
 from .frames import ANY_CLASS, Frame, Labels, class_index, clean, image_size, lines, numbers, table
 from .tree import SPLITS, Tree
 
@@ -37,7 +38,7 @@ def read_rows(path: Path, size: tuple[int, int], classes: int, any_class: bool =
         if min(box[2] - box[0], box[3] - box[1]) > 1.5:
             raise AeroError(f"{where}: these look like pixels, but YOLO boxes are fractions of the image")
         rows.append([label if any_class and label == ANY_CLASS else class_index(label, classes, where), *box])
-    return table(rows) * (1, *size, *size)
+    return (table(rows) * (1, *size, *size)).round(3)  # whole pixels come back whole, so IoU ties score as they should
 
 
 def read_frame(image: Path, classes: int, label_file: Path | None = None) -> Frame:
@@ -46,6 +47,8 @@ def read_frame(image: Path, classes: int, label_file: Path | None = None) -> Fra
     frame = Frame(image, size, read_rows(label_file or sidecar(image, "labels"), size, classes))
     if (regions := sidecar(image, "ignore")) != image.with_suffix(".txt"):
         frame.ignored = clean(read_rows(regions, size, classes, any_class=True), size, Counter())
+        if (published := sidecar(image, "visdrone")).is_file():
+            frame.visdrone_rows = visdrone.read_rows(published)
     return frame
 
 

@@ -1,5 +1,6 @@
 """Prediction that keeps a frame's aspect ratio."""
 
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -11,7 +12,8 @@ from ultralytics.utils import ops
 
 from .. import arguments
 from ..data import resize
-from .detections import apply_queries, select
+from ..data.detections import write_submission
+from .output import apply_queries, select
 
 
 class AeroPredictor(RTDETRPredictor):
@@ -53,4 +55,6 @@ class AeroPredictor(RTDETRPredictor):
             gains = height / frame.shape[0], width / frame.shape[1]
             boxes[:, :4] = ops.scale_boxes(img.shape[2:], boxes[:, :4], frame.shape, (gains, (0, 0)))
             results.append(Results(frame, path=path, names=self.model.names, boxes=boxes))
+            if getattr(self.args, "submission", False):
+                write_submission(self.save_dir, Path(path), boxes.cpu().numpy())
         return results

@@ -1,13 +1,21 @@
-"""Validation that keeps a frame's aspect ratio."""
+"""Validation that keeps a frame's aspect ratio, and scores by the published protocols too."""
 
+import json
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+import numpy as np
+from torch import Tensor, distributed
 from ultralytics.models.rtdetr import RTDETRValidator
+from ultralytics.utils import LOGGER, RANK, ops
 
 from .. import arguments
 from ..data.dataset import AeroDataset
-from .detections import apply_queries, select
+from ..data.detections import from_corners, write_submission
+from ..data.frames import Frame, Labels
+from ..metrics.saved import PROTOCOLS, protocols_of
+from .output import apply_queries, select
 
 
 class AeroValidator(RTDETRValidator):
@@ -22,6 +30,7 @@ class AeroValidator(RTDETRValidator):
 
     def init_metrics(self, model: Any) -> None:
         super().init_metrics(model)  # lifts `max_det` to the most crowded image
+        self.found: dict[str, np.ndarray] = {}  # in each image's own pixels
         if not self.training:
             apply_queries(model.model if model.format == "pt" else None, self.args)
 
@@ -37,3 +46,51 @@ class AeroValidator(RTDETRValidator):
             boxes = select(rows, self.batch["img"].shape[2:], (shape[0] * gains[0], shape[1] * gains[1]), self.args)
             output.append({"bboxes": boxes[:, :4], "conf": boxes[:, 4], "cls": boxes[:, 5]})
         return output
+
+    def update_metrics(self, preds: list[dict[str, Tensor]], batch: dict[str, Any]) -> None:
+        super().update_metrics(preds, batch)
+        if self.training:  # between epochs the host's figures are enough
+            return
+        for pred, file, shape, gains in zip(
+            preds, batch["im_file"], batch["ori_shape"], batch["ratio_pad"], strict=True
+        ):
+            boxes = ops.scale_boxes(batch["img"].shape[2:], pred["bboxes"].clone(), shape, gains)
+            self.found[file] = np.column_stack([boxes.cpu(), pred["conf"].cpu(), pred["cls"].cpu()])
+            if getattr(self.args, "submission", False):
+                write_submission(self.save_dir, Path(file), self.found[file])
+
+    def gather_stats(self) -> None:
+        super().gather_stats()
+        if RANK != -1:
+            shares: list[Any] = [None] * distributed.get_world_size()
+            distributed.all_gather_object(shares, self.found)
+            self.found = {file: rows for share in shares for file, rows in share.items()}
+
+    def print_results(self) -> None:
+        """Print the host's table, then each protocol's. Those are also in `metrics.protocols` and `scores.json`."""
+        super().print_results()
+        if self.training:
+            return
+        data, split = Path(str(self.args.data)).name, self.args.split or "val"
+        LOGGER.info(f"Above: Ultralytics protocol; {data}, {split} split")
+        files = sorted(self.found)
+        names = ["item"] if self.args.single_cls else list(self.data["names"].values())
+        labels = Labels("YOLO", names, [self._as_scored(self.dataloader.dataset.frames[file]) for file in files])
+        found = [from_corners(self.found[file]) for file in files]
+        scores = {name: PROTOCOLS[name](labels, found, data, split) for name in protocols_of(labels)}
+        for score in scores.values():
+            LOGGER.info(f"\n{score}")
+        self.metrics.protocols = scores
+        (self.save_dir / "scores.json").write_text(json.dumps({k: s.as_dict() for k, s in scores.items()}, indent=2))
+
+    def _as_scored(self, frame: Frame) -> Frame:
+        """Apply `classes` and `single_cls` to the labels. VisDrone's protocol is not defined for either."""
+        if self.args.classes is None and not self.args.single_cls:
+            return frame
+        kept = []
+        for rows in frame.boxes, frame.ignored:
+            rows = rows.copy() if self.args.classes is None else rows[np.isin(rows[:, 0], self.args.classes)]
+            if self.args.single_cls:
+                rows[:, 0] = rows[:, 0].clip(max=0)
+            kept.append(rows)
+        return replace(frame, boxes=kept[0], ignored=kept[1], visdrone_rows=None)

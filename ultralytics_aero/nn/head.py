@@ -34,7 +34,7 @@ class Predictions(NamedTuple):
 
 @register_block
 class AeroDecoder(RTDETRDecoder):
-    """The host's decoder, with its arguments in its order and its output: (B, Q, 6) normalised `cx, cy, w, h, score, class`.
+    """The host's decoder, with its arguments and its output: (B, Q, 6) normalised `cx, cy, w, h, score, class`.
 
     The host describes a query by its box as a fraction of the frame, which ties weights to one frame size. Here a
     query knows its size in pixels, its score and how far a better-scored query covers it, and self-attention fades
@@ -150,7 +150,9 @@ class AeroDecoder(RTDETRDecoder):
         facts = torch.cat([(boxes[..., 2:] / 16 + 1e-3).log(), standing], -1)
         return self.query_pos_head(facts.to(self.enc_score_head.weight.dtype))
 
-    def _self_attend(self, attention: nn.MultiheadAttention, x: Tensor, boxes: Tensor, blocked: Tensor | None) -> Tensor:
+    def _self_attend(
+        self, attention: nn.MultiheadAttention, x: Tensor, boxes: Tensor, blocked: Tensor | None
+    ) -> Tensor:
         """Let queries see each other, each head with its own reach."""
         distances = geometry.log_distances(boxes)
         if blocked is not None:

@@ -66,7 +66,7 @@ def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: An
 
 def predict(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Model.predict`, which checks the arguments itself when it reuses a predictor."""
-    ours = kwargs.keys() & arguments.MINIMUM and _head(self) == OUR_HEAD
+    ours = kwargs.keys() & arguments.NAMES and _head(self) == OUR_HEAD
     with arguments.accepted() if ours else nullcontext():
         return original(self, *args, **kwargs)
 
@@ -81,5 +81,5 @@ def check_dict_alignment(
     """
     if arguments.accepting.get() or "predict" in base:
         arguments.check(custom)
-        base = {**dict.fromkeys(arguments.MINIMUM), **base}
+        base = {**dict.fromkeys(arguments.NAMES), **base}
     original(base, custom, *args, **kwargs)

@@ -71,7 +71,9 @@ class CropDataset(AeroDataset):
 
     def _fitting_crop(self, shapes: np.ndarray) -> float:
         """Return a side at which nearly every object of every class fits in a window twice."""
-        sides = np.concatenate([(lb["bboxes"][:, 2:] * s[::-1]).max(1) for lb, s in zip(self.labels, shapes, strict=True)])
+        sides = np.concatenate(
+            [(lb["bboxes"][:, 2:] * s[::-1]).max(1) for lb, s in zip(self.labels, shapes, strict=True)]
+        )
         classes = np.concatenate([label["cls"][:, 0] for label in self.labels])
         return max([SMALLEST_CROP, *(2 * np.quantile(sides[classes == c], 0.75) for c in np.unique(classes))])
 

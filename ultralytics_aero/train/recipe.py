@@ -28,7 +28,7 @@ def defaults(given: dict[str, Any]) -> dict[str, Any]:
     """Return the recipe that goes under the user's arguments, for their optimizer, device and batch."""
     on_cpu = select_device(given.get("device") or "", verbose=False).type == "cpu"
     # A CPU learns most from many small steps. An accelerator would idle on those.
-    shape = {"batch": 8, "crop": None} if on_cpu else {"batch": 16, "crop": 0}
+    shape: dict[str, Any] = {"batch": 8, "crop": None} if on_cpu else {"batch": 16, "crop": 0}
     batch = given.get("batch", shape["batch"])
     every_batch = {"nbs": int(batch) if batch >= 1 else shape["batch"]}
     return DEFAULTS | shape | every_batch | BY_OPTIMIZER.get(str(given.get("optimizer", "auto")).lower(), ADAPTIVE)

@@ -15,7 +15,7 @@ from ..data.dataset import AeroDataset
 from ..errors import AeroError
 from ..infer.validator import AeroValidator
 from ..nn.model import AeroModel
-from . import recipe
+from . import clock, recipe
 from .crops import CropDataset
 from .muon import Muon
 
@@ -74,7 +74,13 @@ class AeroTrainer(RTDETRTrainer):
         return AeroValidator(self.test_loader, save_dir=self.save_dir, args=copy(self.args), _callbacks=self.callbacks)
 
     def build_optimizer(
-        self, model: Any, name: str = "auto", lr: float = 0.001, momentum: float = 0.9, decay: float = 0.0, **kwargs: Any
+        self,
+        model: Any,
+        name: str = "auto",
+        lr: float = 0.001,
+        momentum: float = 0.9,
+        decay: float = 0.0,
+        **kwargs: Any,
     ) -> torch.optim.Optimizer:
         """Return Muon for `optimizer=auto`, and the host's optimizer for any other name."""
         if str(name).lower() != "auto":
@@ -93,6 +99,7 @@ class AeroTrainer(RTDETRTrainer):
 
     def _model_train(self) -> None:
         super()._model_train()
+        clock.carry_on(self)
         self.batches_done = 0
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The benchmark: train, score and time any mix of models on equal terms, and report."""

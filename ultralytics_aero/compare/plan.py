@@ -1,0 +1,80 @@
+"""What a benchmark compares, and where each result is kept so that an interrupted run can continue."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ultralytics.utils import YAML
+from ultralytics.utils.checks import check_yaml
+
+from ..data.frames import Labels
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What every model gets alike."""
+
+    data: str
+    split: str
+    labels: Labels
+    budget: dict[str, float]  # `epochs` or `time`
+    imgsz: int | None
+    device: str
+    threads: int
+    cfg: str | None
+    out: Path
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Changes with the labels that are scored."""
+        return hashlib.sha256(b"".join(f.image.name.encode() + f.boxes.tobytes() for f in self.labels.frames)).digest()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of the table: `model`, or `model.yaml@settings.yaml` for a model with training settings of its own."""
+
+    name: str
+
+    @property
+    def _parts(self) -> tuple[str, str | None]:
+        found = re.fullmatch(r"(.+\.ya?ml)@(.+\.ya?ml)", self.name)
+        return (found[1], found[2]) if found else (self.name, None)
+
+    @property
+    def model(self) -> str:
+        return self._parts[0]
+
+    @property
+    def needs_training(self) -> bool:
+        return self.model.lower().endswith((".yaml", ".yml"))
+
+    def settings(self, terms: Terms) -> dict[str, Any]:
+        """Return the training arguments. No settings file can change the budget, the data or the device."""
+        merged: dict[str, Any] = {}
+        for file in filter(None, (terms.cfg, self._parts[1])):
+            merged |= YAML.load(check_yaml(file))
+        for key in "model", "mode", "task", "epochs", "time", "seed", "project", "name", "save_dir", "resume", "split":
+            merged.pop(key, None)
+        size = {"imgsz": terms.imgsz} if terms.imgsz else {}
+        return {"plots": False} | merged | terms.budget | size | {"data": terms.data, "device": terms.device}
+
+    def folder(self, terms: Terms, seed: int | None) -> Path:
+        """Name the folder of one run after all that decides its result, so that nothing stale is ever reused."""
+        digest = hashlib.sha256(repr((self.name, terms.data, terms.split, terms.imgsz, terms.device)).encode())
+        digest.update(terms.digest)
+        if self.needs_training:
+            digest.update(repr((self.settings(terms), terms.threads)).encode())
+        for file in files_of(check_yaml(self.model, hard=False) or "" if self.needs_training else self.model):
+            digest.update(file.read_bytes())
+        stem = re.sub(r"[^\w-]", "_", Path(self.model).stem)[:40]
+        return terms.out / "runs" / f"{stem}{'' if seed is None else f'-seed{seed}'}-{digest.hexdigest()[:8]}"
+
+
+def files_of(model: str | Path) -> list[Path]:
+    """List the files of a checkpoint or an export, which may be a folder."""
+    path = Path(model)
+    return [file for file in (sorted(path.rglob("*")) if model and path.is_dir() else [path]) if file.is_file()]

@@ -1,0 +1,97 @@
+"""One model, run the same way for its accuracy and for its latency."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ultralytics import YOLO
+from ultralytics.utils.torch_utils import get_flops, get_num_params
+
+from ..data.detections import from_corners
+from ..errors import AeroError
+from ..metrics.score import CAP
+from ..nn import AeroDecoder
+from .plan import Terms, files_of
+
+
+class Runner:
+    """A checkpoint or exported file behind the host's `predict`, on the benchmark's threads and cap."""
+
+    def __init__(self, weights: str | Path, terms: Terms) -> None:
+        self.weights, self.model = weights, YOLO(weights)
+        if self.model.task != "detect":
+            raise AeroError(f"{weights}: a {self.model.task} model, not a detector")
+        self.arguments: dict[str, Any] = {"max_det": CAP, "device": terms.device, "verbose": False, "save": False}
+        if terms.imgsz:
+            self.arguments["imgsz"] = terms.imgsz
+        if self.in_pytorch and isinstance(head := self.model.model.model[-1], AeroDecoder):
+            self.arguments["queries"] = head.num_queries  # the cap alone would raise them
+        self.predict(terms.labels.frames[0].image)
+        self.backend = self.model.predictor.model
+        self._set_threads(terms.threads)
+        self.classes = _class_map(self.backend.names, terms.labels.names, weights)
+
+    @property
+    def in_pytorch(self) -> bool:
+        return isinstance(self.model.model, torch.nn.Module)
+
+    def predict(self, image: Path, **extra: Any) -> Any:
+        """Go from an image file to `Results`. A stream, because a list would make the host decode it another way."""
+        (result,) = self.model.predict(str(image), stream=True, **self.arguments, **extra)
+        return result
+
+    def detect(self, image: Path) -> np.ndarray:
+        """Return an image's detections down to a negligible score, under the dataset's class numbers."""
+        rows = from_corners(self.predict(image, conf=0.001).boxes.data.cpu().numpy())
+        rows[:, 5] = self.classes[rows[:, 5].astype(int)]
+        return rows[rows[:, 5] >= 0]
+
+    def describe(self) -> dict[str, Any]:
+        """Return the columns that do not depend on the data. GFLOPs are for a square input, as the papers count."""
+        side = max(self.model.predictor.imgsz)
+        facts = {
+            "imgsz": side,
+            "runtime": self._runtime(),
+            "MB": sum(f.stat().st_size for f in files_of(self.weights)) / 1e6,
+        }
+        if self.in_pytorch:
+            fused = deepcopy(self.backend.model).cpu().float()
+            facts |= {"params": get_num_params(fused) / 1e6, "GFLOPs": get_flops(fused, side) or None}
+        return facts
+
+    def _runtime(self) -> str:
+        stored = {8: "int8", 16: "fp16"}.get(self.backend.metadata.get("args", {}).get("quantize"))
+        precision = stored or ("fp16" if self.backend.fp16 else "fp32")
+        if self.backend.format == "openvino":  # it computes in the processor's fastest float, whatever is stored
+            computed = self.backend.ov_compiled_model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+            precision = ("int8 + " if stored == "int8" else "") + {"f32": "fp32", "f16": "fp16"}.get(computed, computed)
+        name = {"pt": "PyTorch", "onnx": "ONNX Runtime", "openvino": "OpenVINO"}.get(self.backend.format)
+        return f"{name or self.backend.format} {precision}"
+
+    def _set_threads(self, threads: int) -> None:
+        """The host picks PyTorch's count when it loads a model, and leaves the other runtimes to pick theirs."""
+        torch.set_num_threads(threads)
+        backend = self.backend.backend
+        if self.backend.format == "onnx":
+            import onnxruntime
+
+            backend.session_options = onnxruntime.SessionOptions()
+            backend.session_options.intra_op_num_threads = threads
+            backend.load_model(self.weights)
+        elif self.backend.format == "openvino":
+            backend.compile_model.keywords["config"]["INFERENCE_NUM_THREADS"] = threads
+            xml = next(file for file in files_of(self.weights) if file.suffix == ".xml")
+            backend.ov_compiled_model = backend.compile_model(xml)
+
+
+def _class_map(own: dict[int, str], wanted: list[str], weights: str | Path) -> np.ndarray:
+    """Map a model's classes to the dataset's: by name, or by number if it has as many under other names."""
+    numbers = {name.lower(): i for i, name in enumerate(wanted)}
+    by_name = np.array([numbers.get(name.lower(), -1) for name in own.values()])
+    if len(own) == len(wanted) and all(found in (-1, i) for i, found in enumerate(by_name)):
+        return np.arange(len(own))
+    if (by_name < 0).all():
+        raise AeroError(f"{weights}: has none of the dataset's classes")
+    return by_name

@@ -1,0 +1,90 @@
+"""Saved detections, as VisDrone text files or COCO JSON.
+
+An image's detections are (n, 6) rows of `left, top, width, height, score, class`, in the order of the file.
+"""
+
+from collections import Counter, defaultdict
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from ..errors import AeroError
+from . import visdrone
+from .coco import load_json, read_bbox
+from .frames import Labels, numbers, table
+
+SUBMISSION_CAP = 500
+
+
+def from_corners(boxes: np.ndarray) -> np.ndarray:
+    """Turn the host's `left, top, right, bottom, score, class` rows into detections."""
+    rows = boxes.astype(np.float64)
+    rows[:, 2:4] -= rows[:, :2]
+    return rows
+
+
+def write_submission(save_dir: Path, image: Path, boxes: np.ndarray) -> None:
+    """Write one image's file of a VisDrone submission, from the host's rows."""
+    rows = from_corners(boxes)[np.argsort(-boxes[:, 4], kind="stable")][:SUBMISSION_CAP]
+    rows[:, 5] += 1
+    (save_dir / "submission").mkdir(parents=True, exist_ok=True)
+    text = "".join("{:.3f},{:.3f},{:.3f},{:.3f},{:.6f},{:.0f},-1,-1\n".format(*row) for row in rows.tolist())
+    (save_dir / "submission" / f"{image.stem}.txt").write_text(text)
+
+
+def read(path: Path, labels: Labels) -> tuple[list[np.ndarray], Counter[str]]:
+    """Return the detections of each frame, and counts of what was missing or left over."""
+    if not path.exists():
+        raise AeroError(f"{path}: no such file or folder")
+    found = _read_folder(path, labels) if path.is_dir() or path.suffix.lower() == ".txt" else _read_json(path, labels)
+    stems = Counter(frame.image.stem for frame in labels.frames)
+    if twice := next((stem for stem in found if stems[stem] > 1), None):
+        raise AeroError(f"{path}: the split has several images called {twice}. `aero convert` gives each its own name")
+    if found and not found.keys() & stems.keys():
+        raise AeroError(f"{path}: none of its images, such as {next(iter(found))}, is in this split")
+    notes = Counter({"images without results": len(stems.keys() - found.keys())})
+    notes["results of images that are not in the split"] = len(found.keys() - stems.keys())
+    return [found.get(frame.image.stem, table([], 6)) for frame in labels.frames], notes
+
+
+def _read_folder(path: Path, labels: Labels) -> dict[str, np.ndarray]:
+    files = (
+        [p for p in sorted(path.iterdir()) if p.suffix.lower() == ".txt" and p.name[0] != "."]
+        if path.is_dir()
+        else [path]
+    )
+    if not files and any(path.iterdir()):
+        raise AeroError(f"{path}: holds no .txt files. For COCO JSON, name the file")
+    return {file.stem: visdrone.read_rows(file, len(labels.names)) - (0, 0, 0, 0, 0, 1) for file in files}
+
+
+def _read_json(path: Path, labels: Labels) -> dict[str, np.ndarray]:
+    document = load_json(path)
+    entries = document.get("annotations") if isinstance(document, dict) else document
+    if not isinstance(entries, list):
+        raise AeroError(f"{path}: not a list of COCO results")
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, dict) or not {"image_id", "category_id", "bbox", "score"} <= entry.keys():
+            raise AeroError(f"{path}: result {number} lacks one of image_id, category_id, bbox and score")
+
+    # Results made for the dataset's own COCO file use its ids. The host's name the image, and number classes from 1.
+    stems = {str(frame.coco_id): frame.image.stem for frame in labels.frames if frame.coco_id is not None}
+    own_ids = any("file_name" not in entry and str(entry["image_id"]) in stems for entry in entries)
+    if own_ids:
+        classes = {str(key): labels.names.index(name) for key, name in labels.coco_categories.items()}
+    else:
+        first = 0 if any(entry["category_id"] == 0 for entry in entries) else 1
+        classes = {str(i + first): i for i in range(len(labels.names))}
+        stems = {
+            str(int(frame.image.stem)): frame.image.stem for frame in labels.frames if frame.image.stem.isdecimal()
+        }
+
+    found: dict[str, list[Any]] = defaultdict(list)
+    for number, entry in enumerate(entries, 1):
+        where, image = f"{path}: result {number}", str(entry["image_id"])
+        if (label := classes.get(str(entry["category_id"]))) is None:
+            raise AeroError(f"{where} has the category_id {entry['category_id']!r}, not one of {', '.join(classes)}")
+        stem = PureWindowsPath(entry["file_name"]).stem if "file_name" in entry else stems.get(image, image)
+        found[stem].append([*read_bbox(entry, where), *numbers([entry["score"]], where), label])
+    return {stem: table(rows, 6) for stem, rows in found.items()}

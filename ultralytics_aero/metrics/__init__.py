@@ -1,0 +1,1 @@
+"""Scoring protocols: labels and detections in, figures out. Nothing here imports PyTorch."""

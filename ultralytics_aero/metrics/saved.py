@@ -1,0 +1,50 @@
+"""Score detections that anyone has saved."""
+
+from json import dumps
+from pathlib import Path
+
+from ..data import detections
+from ..data import split as splits
+from ..data.frames import Labels
+from ..errors import AeroError
+from . import coco, visdrone
+from .score import Score
+
+PROTOCOLS = {"coco": coco.score, "visdrone": visdrone.score}
+
+
+def protocols_of(labels: Labels) -> list[str]:
+    """Name the protocols that a split is scored by, with the dataset's own last."""
+    return ["coco", "visdrone"] if all(frame.visdrone_rows is not None for frame in labels.frames) else ["coco"]
+
+
+def evaluate(
+    results: str | Path,
+    data: str | Path,
+    protocol: str | None = None,
+    split: str | None = None,
+    json: str | Path | None = None,
+) -> Score:
+    """Score saved detections and print the figures. An image without results has no detections.
+
+    Args:
+        results: a COCO JSON file, or a folder with one VisDrone text file per image.
+        data: a dataset YAML, or a raw folder such as one VisDrone split.
+        protocol: `coco` or `visdrone`. The default is `visdrone` on VisDrone, and otherwise `coco`.
+        split: the default is `val`, or the only split of a raw folder.
+        json: a file to write the figures to, in percent.
+    """
+    if protocol and protocol.lower() not in PROTOCOLS:
+        raise AeroError(f"protocol={protocol} is not one of {', '.join(PROTOCOLS)}")
+    target = Path(json).expanduser() if json else None
+    if target and target.is_file() and target.stat().st_size and b'"protocol"' not in target.read_bytes()[:20]:
+        raise AeroError(f"{json}: exists and does not hold earlier scores. Choose another file for json=")
+    labels, name = splits.load(data, split)
+    found, notes = detections.read(Path(results).expanduser(), labels)
+    score = PROTOCOLS[(protocol or protocols_of(labels)[-1]).lower()](labels, found, str(data), name)
+    score.notes = dict(notes)
+    print(score)
+    if target:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(dumps(score.as_dict(), indent=2) + "\n")
+    return score
