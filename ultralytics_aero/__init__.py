@@ -11,6 +11,7 @@ _EXPORTS = {
     "convert": "data.convert",
     "demo": "quickstart",
     "evaluate": "metrics.saved",
+    "import_weights": "train.published",
     "register": "plugin",
     "register_block": "nn.registry",
 }
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .nn.registry import register_block as register_block
     from .plugin import register as register
     from .quickstart import demo as demo
+    from .train.published import import_weights as import_weights
 
 
 def __getattr__(name: str) -> object:

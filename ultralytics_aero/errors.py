@@ -1,5 +1,7 @@
 """The errors that this package raises on purpose."""
 
+NOTHING_TO_RESUME = "not an unfinished run, so there is nothing to resume. To train it further, leave out resume"
+
 
 class AeroError(Exception):
     """Something the user can put right. The message is one line that names the file or argument, and the cause."""

@@ -5,6 +5,7 @@ from ultralytics.nn.modules.transformer import MSDeformAttn
 
 from ultralytics_aero.nn import AeroDecoder, geometry
 from ultralytics_aero.nn.deformable import DeformableAttention
+from ultralytics_aero.nn.targets import Targets
 
 
 def maps(height, width, batch=1):
@@ -74,9 +75,9 @@ def test_both_orders_of_attention_equal_the_hosts(sample_first, monkeypatch):
 
 def test_real_queries_cannot_see_denoising_queries():
     decoder, x = shake(head()).train(), maps(64, 64)
-    labels = {"batch_idx": torch.tensor([0]), "gt_groups": [1]}
+    labels = {"batch_idx": torch.tensor([0]), "img": torch.zeros(1, 3, 64, 64)}
     first, second = (
-        decoder(x, {**labels, "cls": torch.tensor([c]), "bboxes": torch.tensor([[v, v, 0.2, 0.2]])})
+        decoder(x, Targets.of({**labels, "cls": torch.tensor([c]), "bboxes": torch.tensor([[v, v, 0.2, 0.2]])}))
         for c, v in ((0, 0.3), (2, 0.7))
     )
     count = first.proposal_boxes.shape[1]

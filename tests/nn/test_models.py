@@ -74,3 +74,16 @@ def test_onnx_export_gives_the_same_scores_at_other_sizes(name, tmp_path):
         x = torch.rand(shape)
         found, expected = session.run(None, {"images": x.numpy()})[0], model.model(x)[0].detach().numpy()
         np.testing.assert_allclose(np.sort(found[..., :5], 1), np.sort(expected[..., :5], 1), atol=2e-3)
+
+
+def test_only_the_matcher_reads_from_the_device(monkeypatch):
+    """The meta device holds no values, so any other read would raise."""
+    calls = []
+    monkeypatch.setattr(
+        "ultralytics_aero.nn.loss.match", lambda *_: calls.append(1) or torch.zeros(3, 9).long().to("meta")
+    )
+    rows = np.array([[0, 1, 0.5, 0.5, 0.1, 0.1]] * 3, np.float32)
+    AeroModel("aero-n.yaml", verbose=False).to("meta")({"img": torch.rand(2, 3, 64, 64).to("meta"), "rows": rows})[
+        0
+    ].backward()
+    assert calls == [1]

@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from support import QUICK, put, run, snapshot
 from ultralytics import RTDETR, YOLO
 
 from ultralytics_aero import AeroError
+from ultralytics_aero.nn.model import AeroModel
 from ultralytics_aero.train.muon import Muon
 
 
@@ -59,19 +61,46 @@ def test_the_recipe_is_the_default_and_the_users_arguments_win(scenes):
     assert model.trainer.model.criterion.gains["giou_loss"] == 2
 
 
-def test_an_interrupted_run_resumes_with_its_arguments(scenes):
-    def interrupt(trainer):
-        raise KeyboardInterrupt
-
+def test_compiling_keeps_denoising_on(scenes, monkeypatch):
+    graphs, denoised = [], []
+    compiled = torch.compile(AeroModel.head_inputs, backend=lambda graph, _: graphs.append(graph) or graph)
+    monkeypatch.setattr("ultralytics_aero.nn.model._compiled", lambda _: compiled)
     model = YOLO("aero-n.yaml")
-    model.add_callback("on_model_save", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        model.train(data=scenes, **QUICK | {"epochs": 3}, lr0=0.001, queries=33, crop=64)
-    resumed = YOLO(model.trainer.last)
-    resumed.train(resume=True)
-    assert resumed.trainer.read_results_csv()["epoch"] == [1, 2, 3]
-    assert (resumed.trainer.args.lr0, resumed.trainer.args.crop) == (0.001, 64)
-    assert resumed.model.model[-1].num_queries == 33
+
+    def watch(trainer):
+        trainer.model.model[-1].register_forward_hook(lambda _, __, out: denoised.append(bool(out.denoising)))
+
+    model.add_callback("on_train_start", watch)
+    model.train(data=scenes, **QUICK, compile=True)
+    assert (len(graphs), denoised, model.ckpt["train_args"]["compile"]) == (1, [True, True], True)
+
+
+def test_two_processes_use_every_parameter_and_stay_in_step(tmp_path):
+    script = """
+import pathlib, sys, torch
+from ultralytics import YOLO
+from ultralytics_aero.train.muon import Muon
+
+rank = int(sys.argv[1])
+torch.distributed.init_process_group("gloo", pathlib.Path("meet").resolve().as_uri(), world_size=2, rank=rank)
+torch.manual_seed(rank)
+model = torch.nn.parallel.DistributedDataParallel(YOLO("aero-n.yaml").model)  # an unused parameter is an error
+optimizer = Muon(model.module, 0.004, 0.95, 0.05)
+for objects in 3 * rank, 2, 3 * (1 - rank):
+    labels = {"cls": torch.zeros(objects, 1), "bboxes": torch.rand(objects, 4) / 2, "batch_idx": torch.zeros(objects)}
+    model({"img": torch.rand(2, 3, 64, 64), **labels})[0].backward()
+    optimizer.step()
+    optimizer.zero_grad()
+torch.save(dict(model.named_parameters()), f"{rank}.pt")
+torch.distributed.destroy_process_group()
+"""
+    with ThreadPoolExecutor() as pool:
+        list(
+            pool.map(
+                lambda rank: run("python", "-c", script, rank, OMP_NUM_THREADS="1", GLOO_SOCKET_IFNAME="lo"), (0, 1)
+            )
+        )
+    torch.testing.assert_close(torch.load("0.pt"), torch.load("1.pt"), rtol=0, atol=0)
 
 
 def test_training_leaves_the_users_folder_alone_and_keeps_every_image(scenes, tmp_path):

@@ -25,6 +25,17 @@ def frame_size(anchors: Tensor) -> Tensor:
     return (anchors[-1, :2] + COARSEST_STRIDE / 2).repeat(2)
 
 
+def cells_around(boxes: Tensor, shapes: list[list[int]]) -> Tensor:
+    """Return the 3×3 cells of every level around each of (n, 4) boxes' centres, as rows of the anchors: (n, K)."""
+    cells, start, steps = [], 0, torch.arange(3, device=boxes.device)
+    for height, width in shapes:
+        x, y = (boxes[:, :2] * (height / shapes[-1][0] / COARSEST_STRIDE)).long().split(1, 1)
+        columns, rows = ((centre + steps - 1).clamp(0, n - 1) for centre, n in ((x, width), (y, height)))
+        cells.append((start + rows[:, :, None] * width + columns[:, None]).flatten(1))
+        start += height * width
+    return torch.cat(cells, 1)
+
+
 def refine(boxes: Tensor, deltas: Tensor) -> Tensor:
     """Move and resize boxes in proportion to their own size."""
     (centres, sides), (shift, growth) = boxes.chunk(2, -1), deltas.float().chunk(2, -1)

@@ -14,10 +14,19 @@ from . import geometry
 from .deformable import DeformableAttention
 from .layers import attend
 from .registry import register_block
+from .targets import Targets
 
 X = os.environ.get("X", "").split(",")
 CLASS_PRIOR = 0.01
 FRAME_CELLS = 8400  # cells of a 640×640 input, for which `queries` is stated
+
+
+class Dense(NamedTuple):
+    """The proposal layers' view of the cells, for the loss that teaches several of them per object."""
+
+    logits: Tensor  # (B, N, classes)
+    cells: Tensor  # (labels, K): those around each label
+    boxes: Tensor  # (labels, K, 4)
 
 
 class Predictions(NamedTuple):
@@ -29,7 +38,7 @@ class Predictions(NamedTuple):
     proposal_logits: Tensor  # (B, Q, classes)
     denoising: dict[str, Any] | None  # the host's record of which label each denoising query came from
     anchors: Tensor  # (N, 4)
-    dense: tuple[Tensor, Tensor] | None  # boxes and logits of all N cells, in training
+    dense: Dense | None  # only in training
 
 
 @register_block
@@ -57,13 +66,8 @@ class AeroDecoder(RTDETRDecoder):
             layer.cross_attn = DeformableAttention(width, len(c1), heads, points)
         for scores in (self.enc_score_head, *self.dec_score_head):
             nn.init.constant_(scores.bias, math.log(CLASS_PRIOR / (1 - CLASS_PRIOR)))
-        if "aux" in X:
-            self.aux = nn.Linear(width, 4 + nc)
-            nn.init.zeros_(self.aux.weight)
-            self.aux.bias.data[:4] = 0
-            self.aux.bias.data[4:] = -4.6
 
-    def forward(self, x: list[Tensor], batch: dict[str, Any] | None = None) -> Any:
+    def forward(self, x: list[Tensor], batch: Targets | None = None) -> Any:
         """Return `Predictions` in training, detections when exported, and otherwise both."""
         features, shapes = self._get_encoder_input(x)
         anchors = geometry.grid_anchors(shapes, features.device)
@@ -76,15 +80,12 @@ class AeroDecoder(RTDETRDecoder):
         proposal_boxes = geometry.refine(anchors[chosen], self.enc_bbox_head(embed))
         boxes, logits, blocked, denoising, dense = proposal_boxes, proposal_logits, None, None, None
         if self.training:
-            if "aux" in X:
-                aux = self.aux(features).float()
-                dense = geometry.refine(anchors, aux[..., :4]), aux[..., 4:]
-            elif "nodense" not in X:
-                dense = geometry.refine(anchors, self.enc_bbox_head(memory)), cell_logits
-            boxes = boxes.detach()
-            if "attach" not in X:
-                embed = embed.detach()
-            embed, boxes, blocked, denoising = self._add_denoising(embed, boxes, size, batch)
+            embed, boxes = embed.detach(), boxes.detach()
+            if batch is not None:
+                cells = geometry.cells_around(batch.boxes, shapes)
+                near = geometry.refine(anchors[cells], self.enc_bbox_head(memory[batch.images[:, None], cells]))
+                dense = Dense(cell_logits, cells, near)
+                embed, boxes, blocked, denoising = self._add_denoising(embed, boxes, size, batch)
 
         count, stages, undetached = chosen.shape[1], [], boxes
         for layer, box_head, score_head in zip(
@@ -113,37 +114,36 @@ class AeroDecoder(RTDETRDecoder):
         order = best[..., 0].topk(best.shape[1], 1).indices
         return _take(rows, order[:, : self.max_det] if self.export else order)
 
-    def _query_count(self, cell_logits: Tensor, batch: dict[str, Any] | None) -> Any:
+    def _query_count(self, cell_logits: Tensor, batch: Targets | None) -> Any:
         cells = cell_logits.shape[1]
         if self.dynamic:  # an export for any input size, where `cells` is only known when the graph runs
             return torch._shape_as_tensor(cell_logits)[1].clamp(max=self.num_queries)
-        if self.training and batch:  # a crop gets its share of the queries, unless it is crowded
-            share = max(math.ceil(self.num_queries * cells / FRAME_CELLS), 2 * max(batch["gt_groups"]))
+        if self.training and batch is not None:  # a crop gets its share of the queries, unless it is crowded
+            share = max(math.ceil(self.num_queries * cells / FRAME_CELLS), 2 * max(batch.counts))
             return min(share, self.num_queries, cells)
         return min(self.num_queries, cells)
 
     def _add_denoising(
-        self, embed: Tensor, boxes: Tensor, size: Tensor, batch: dict[str, Any] | None
+        self, embed: Tensor, boxes: Tensor, size: Tensor, targets: Targets
     ) -> tuple[Tensor, Tensor, Tensor | None, dict[str, Any] | None]:
         """Put the host's noised copies of the labels in front of the queries, one pair for every three of those."""
-        count, classes = embed.shape[1], self.denoising_class_embed.weight
-        pairs = min(self.num_denoising, math.ceil(count / 3))
-        if "nodn" in X:
-            pairs = 0
-        noised, logit_boxes, blocked, record = get_cdn_group(
-            batch, self.nc, count, classes, pairs, self.label_noise_ratio, self.box_noise_scale, True
+        count = embed.shape[1]
+        pairs = min(self.num_denoising, math.ceil(count / (1.5 if "dn2" in X else 3)))
+        # The host's function reads its results back. On the CPU, with class numbers for embeddings, that costs nothing.
+        numbers = torch.arange(self.nc, dtype=torch.float32)[:, None]
+        *noised, record = get_cdn_group(
+            targets.on_cpu, self.nc, count, numbers, pairs, self.label_noise_ratio, self.box_noise_scale, True
         )
         if record is None:  # no labels; DDP still needs a gradient for every parameter
-            return embed + 0 * classes.sum(), boxes, None, None
-        noised_boxes = (logit_boxes.sigmoid() * size).clamp(min=1)
-        return torch.cat([noised, embed], 1), torch.cat([noised_boxes, boxes], 1), blocked, record
+            return embed + 0 * self.denoising_class_embed.weight.sum(), boxes, None, None
+        classes, logit_boxes, blocked = (t.to(embed.device, non_blocking=True) for t in noised)
+        embed = torch.cat([self.denoising_class_embed(classes[..., 0].long()), embed], 1)
+        return embed, torch.cat([(logit_boxes.sigmoid() * size).clamp(min=1), boxes], 1), blocked, record
 
     def _describe(self, boxes: Tensor, logits: Tensor) -> Tensor:
         """Embed each query's size and standing. Denoising queries, which `logits` leaves out, have no standing."""
         best = logits.detach().amax(-1)
         covered = geometry.overshadowed(boxes[:, -best.shape[1] :], best)
-        if "nocover" in X:
-            covered = covered * 0
         standing = torch.stack([best.sigmoid(), covered], -1) * 4
         if self.training:
             standing = F.pad(standing, (0, 0, boxes.shape[1] - best.shape[1], 0))

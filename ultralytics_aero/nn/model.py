@@ -1,14 +1,18 @@
 """The detection model of every YAML that ends in our head."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 from ultralytics.nn.tasks import RTDETRDetectionModel
-from ultralytics.utils import DEFAULT_CFG
+from ultralytics.utils import DEFAULT_CFG, LOGGER
 
+from . import transfer
 from .loss import AeroLoss
 from .registry import loadable
+from .targets import Targets
 
 
 @loadable
@@ -16,26 +20,48 @@ class AeroModel(RTDETRDetectionModel):
     """The host's RT-DETR model with our loss."""
 
     criterion: AeroLoss | None = None
+    # The trainer sets these two. They apply to training steps alone.
+    bf16 = False
+    compile_mode: str | bool = False
 
     def init_criterion(self) -> AeroLoss:
         """Build the loss. `box` and `cls` scale its terms, relative to the host's defaults for them."""
         args = dict(getattr(self, "args", {}))
         box, cls = (args.get(key, DEFAULT_CFG.get(key)) / DEFAULT_CFG.get(key) for key in ("box", "cls"))
-        return AeroLoss(self.model[-1].nc, box, cls, getattr(self, "class_weights", None))
+        return AeroLoss(box, cls, getattr(self, "class_weights", None))
 
     def loss(self, batch: dict[str, Any], preds: Any = None) -> tuple[Tensor, dict[str, Tensor]]:
         """Return the loss of a batch and its displayed terms, running the network unless `preds` has its output."""
         self.criterion = self.criterion or self.init_criterion()
-        images = batch["img"]
-        index = batch["batch_idx"].view(-1).long()
-        labels = {
-            "cls": batch["cls"].view(-1).to(images.device, torch.long),
-            "bboxes": batch["bboxes"].to(images.device, torch.float32),
-            "batch_idx": index.to(images.device),
-            "gt_groups": index.bincount(minlength=len(images)).tolist(),
-        }
+        images, targets = batch["img"], Targets.of(batch)
         if preds is None:
-            with torch.autocast("cpu", enabled=getattr(self, "bf16", False)):
-                preds = self.predict(images, batch=labels)
-        with torch.autocast(images.device.type, enabled=False):
-            return self.criterion(preds if self.training else preds[1], labels)
+            trunk = _compiled(self.compile_mode) if self.compile_mode else AeroModel.head_inputs
+            with torch.autocast("cpu", enabled=self.bf16):
+                preds = self.model[-1](trunk(self, images), targets)
+        with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
+            return self.criterion(preds if self.training else preds[1], targets)
+
+    def head_inputs(self, x: Tensor) -> list[Tensor]:
+        """Run all but the head. This is the part that compiles: the head's shapes change with every batch's labels."""
+        *layers, head = self.model
+        outputs = [x]  # the image stands before layer 0
+        for layer in layers:
+            sources = [outputs[j + (j >= 0)] for j in (layer.f if isinstance(layer.f, list) else [layer.f])]
+            outputs.append(layer(sources if isinstance(layer.f, list) else sources[0]))
+        return [outputs[j + (j >= 0)] for j in head.f]
+
+    def load(self, weights: Any, verbose: bool = True) -> None:
+        """Take every tensor that has a counterpart in another model, wherever its layer stands there."""
+        source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
+        aligned = transfer.align(source, self)
+        super().load(aligned, verbose=False)
+        taken, total = transfer.complete(aligned, self), sum(p.numel() for p in self.parameters())
+        if verbose:
+            LOGGER.info(f"Transferred {taken:,} of {total:,} parameters ({taken / total:.1%}) from pretrained weights")
+            if source.is_fused():
+                LOGGER.warning("These weights are fused for inference, and have no batch norms to transfer.")
+
+
+@cache
+def _compiled(mode: str) -> Callable[[AeroModel, Tensor], list[Tensor]]:
+    return torch.compile(AeroModel.head_inputs, mode=mode)

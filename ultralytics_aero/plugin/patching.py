@@ -19,6 +19,7 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "engine.model:Model.__init__": routing.model_init,
     "engine.model:Model._smart_load": routing.smart_load,
     "engine.model:Model.predict": routing.predict,
+    "engine.model:Model.train": routing.train,
     "nn.tasks:_SafeLoad.loading": files.restricted_loading,
     "nn.tasks:parse_model": parser.parse_model,
     "utils.checks:check_file": files.check_file,

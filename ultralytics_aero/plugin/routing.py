@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import arguments, host, shipped
+from ..errors import NOTHING_TO_RESUME, AeroError
 from .parser import names_our_blocks
 
 OUR_HEAD, HOST_HEAD = "AeroDecoder", "RTDETRDecoder"
@@ -69,6 +70,13 @@ def predict(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) 
     ours = kwargs.keys() & arguments.NAMES and _head(self) == OUR_HEAD
     with arguments.accepted() if ours else nullcontext():
         return original(self, *args, **kwargs)
+
+
+def train(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wrap `Model.train`, which answers a request to resume a finished run by starting a new one."""
+    if kwargs.get("resume") is True and _head(self) == OUR_HEAD and not (self.ckpt or {}).get("optimizer"):
+        raise AeroError(f"{self.model_name}: {NOTHING_TO_RESUME}")
+    return original(self, *args, **kwargs)
 
 
 def check_dict_alignment(

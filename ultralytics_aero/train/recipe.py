@@ -20,7 +20,7 @@ DEFAULTS = {
 }
 # The host's rate of 0.01 suits only its SGD variants.
 ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}
-BY_OPTIMIZER = {"auto": {"lr0": 2e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
+BY_OPTIMIZER = {"auto": {"lr0": 4e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
 DECAY_SHARE = 0.5
 
 

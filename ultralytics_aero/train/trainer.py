@@ -1,4 +1,4 @@
-"""The host's RT-DETR trainer, with our recipe, samples and schedule."""
+"""The trainer: our recipe, samples and schedule."""
 
 import time
 from copy import copy
@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 from torch import distributed
-from ultralytics.models.rtdetr.train import RTDETRTrainer
 from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK, colorstr
+from ultralytics.utils.patches import override_configs
 from ultralytics.utils.torch_utils import unwrap_model
 
 from .. import arguments, hardware
@@ -15,12 +15,14 @@ from ..data.dataset import AeroDataset
 from ..errors import AeroError
 from ..infer.validator import AeroValidator
 from ..nn.model import AeroModel
-from . import clock, recipe
+from ..nn.targets import label_rows
+from . import recipe
 from .crops import CropDataset
+from .durable import DurableTrainer
 from .muon import Muon
 
 
-class AeroTrainer(RTDETRTrainer):
+class AeroTrainer(DurableTrainer):
     """Trains every model that ends in our head."""
 
     def __init__(self, cfg: Any = DEFAULT_CFG, overrides: dict[str, Any] | None = None, _callbacks: Any = None) -> None:
@@ -35,6 +37,15 @@ class AeroTrainer(RTDETRTrainer):
     def train(self) -> None:
         with hardware.threads(hardware.cpu_threads() if self.device.type == "cpu" else torch.get_num_threads()):
             super().train()
+
+    def _setup_train(self) -> None:
+        # The host's compiled path calls the model without labels, which turns denoising off. Ours compiles itself.
+        self.compile, self.args.compile = self.args.compile, False
+        super()._setup_train()
+
+    def save_model(self) -> bool:
+        with override_configs(self.args, {"compile": self.compile}):  # a resumed run compiles too
+            return super().save_model()
 
     def get_dataset(self) -> dict[str, Any]:
         data = super().get_dataset()
@@ -51,11 +62,11 @@ class AeroTrainer(RTDETRTrainer):
 
     def set_model_attributes(self) -> None:
         super().set_model_attributes()
-        self.channels_last = self.device.type == "cpu" and self.args.channels_last is not False
-        if self.channels_last:
+        if self.device.type == "cpu" and self.args.channels_last is not False:
             self.model.to(memory_format=torch.channels_last)
         wanted = self.args.amp not in {False, "fp32"}
         self.model.bf16 = wanted and self.device.type == "cpu" and hardware.cpu_has_bf16()
+        self.model.compile_mode = "default" if self.compile is True else self.compile
 
     def build_dataset(self, img_path: Any, mode: str = "train", batch: int | None = None) -> AeroDataset:
         if mode == "train":
@@ -71,7 +82,10 @@ class AeroTrainer(RTDETRTrainer):
             self.args.max_det = max(self.args.max_det, head.num_queries)
 
     def get_validator(self) -> AeroValidator:
-        return AeroValidator(self.test_loader, save_dir=self.save_dir, args=copy(self.args), _callbacks=self.callbacks)
+        validator = AeroValidator(self.test_loader, self.save_dir, copy(self.args), self.callbacks)
+        count = torch.get_num_threads()  # which the host lowers when it loads the best checkpoint for the last time
+        validator.add_callback("on_val_start", lambda _: torch.set_num_threads(count))
+        return validator
 
     def build_optimizer(
         self,
@@ -99,11 +113,11 @@ class AeroTrainer(RTDETRTrainer):
 
     def _model_train(self) -> None:
         super()._model_train()
-        clock.carry_on(self)
         self.batches_done = 0
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batches_done += 1
+        batch["rows"] = label_rows(batch)  # before the labels move to the device
         return super().preprocess_batch(batch)
 
     def optimizer_step(self) -> None:
