@@ -24,6 +24,7 @@ HELP = {"-h", "--help", "help"}
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
     verb, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         if verb in HELP:
             print("\n".join(f"aero {name} {example}\n    {about}" for name, (_, example, about) in VERBS.items()))

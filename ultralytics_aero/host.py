@@ -43,6 +43,7 @@ EXTENDED = {
     "engine.trainer:BaseTrainer.build_optimizer": "self model name lr momentum decay",
     "engine.trainer:BaseTrainer.optimizer_step": "self",
     "models.utils.ops:get_cdn_group": "batch num_classes num_queries class_embed num_dn",
+    "nn.backends.base:BaseBackend.read_metadata": "file",
     "nn.modules.head:RTDETRDecoder.__init__": "self nc ch hd nq ndp nh ndl d_ffn",
     "nn.modules.head:RTDETRDecoder._get_encoder_input": "self x",
     "nn.modules.utils:multi_scale_deformable_attn_pytorch": "value value_spatial_shapes sampling_locations",

@@ -36,6 +36,7 @@ def test_the_command_names_its_protocol_counts_missing_files_and_needs_no_pytorc
     "entry",
     [
         {"image_id": 0, "category_id": 7},  # the dataset's own ids
+        {"image_id": 0.0, "category_id": 7.0},
         {"image_id": "a", "file_name": "a.jpg", "category_id": 2},  # the host's
         {"image_id": "a", "category_id": 2},
     ],

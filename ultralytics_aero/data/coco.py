@@ -19,6 +19,11 @@ def load_json(path: Path) -> Any:
         raise AeroError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start})") from error
 
 
+def read_id(value: Any) -> str:
+    """Return an id as text, the same for 7, 7.0 and "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def read_bbox(entry: dict[str, Any], where: str) -> list[float]:
     """Return an entry's `left, top, width, height`."""
     box = numbers(entry["bbox"], where)
@@ -31,7 +36,8 @@ def read(tree: Tree, names: list[str] | None) -> Labels | None:
     """Read a tree with one JSON file per split, or return None if it has none."""
     files = tree.with_suffix("json")
     files = [path for path in files if path.name.startswith("instances_")] or files
-    documents = {path: d for path in files if isinstance(d := load_json(path), dict) and "images" in d}
+    documents = {path: load_json(path) for path in files}
+    documents = {path: d for path, d in documents.items() if isinstance(d, dict) and isinstance(d.get("images"), list)}
     splits = {path: split_in(path.stem) or tree.split_of(path) for path in documents}
     if not documents:
         return None
@@ -57,13 +63,13 @@ def read(tree: Tree, names: list[str] | None) -> Labels | None:
 def _read_file(path: Path, document: dict[str, Any], tree: Tree, labels: Labels) -> list[Frame]:
     classes = {}
     for category in sorted(document["categories"], key=lambda category: numbers([category["id"]], str(path))):
-        name = str(category["name"]).strip()
+        if category["name"] is None or not (name := str(category["name"]).strip()):
+            raise AeroError(f"{path}: category {category['id']} has no name")
         if name not in labels.names:
             labels.names.append(name)
-        classes[str(category["id"])] = labels.names.index(name)
-        labels.coco_categories.setdefault(category["id"], name)
+        classes[read_id(category["id"])] = name
 
-    entries = {str(entry["id"]): entry for entry in document["images"]}
+    entries = {read_id(entry["id"]): entry for entry in document["images"]}
     if len(entries) < len(document["images"]):
         raise AeroError(f"{path}: two images have the same id")
     rows: dict[str, tuple[list[list[float]], ...]] = {key: ([], []) for key in entries}
@@ -72,12 +78,12 @@ def _read_file(path: Path, document: dict[str, Any], tree: Tree, labels: Labels)
         if missing := {"bbox", "image_id", "category_id"} - entry.keys():
             raise AeroError(f"{where} has no {min(missing)}")
         for key, known in ("image_id", rows), ("category_id", classes):
-            if str(entry[key]) not in known:
+            if read_id(entry[key]) not in known:
                 raise AeroError(f"{where} has the unknown {key} {entry[key]!r}")
         left, top, width, height = read_bbox(entry, where)
         ignored = any(entry.get(flag) in (1, "1") for flag in ("iscrowd", "ignore"))
-        rows[str(entry["image_id"])][ignored].append(
-            [classes[str(entry["category_id"])], left, top, left + width, top + height]
+        rows[read_id(entry["image_id"])][ignored].append(
+            [labels.names.index(classes[read_id(entry["category_id"])]), left, top, left + width, top + height]
         )
 
     named = {key: entry.get("filename") or entry["file_name"] for key, entry in entries.items()}
@@ -90,7 +96,7 @@ def _read_file(path: Path, document: dict[str, Any], tree: Tree, labels: Labels)
         if not (image := images[key]):
             raise AeroError(f"{path}: the image {named[key]} is not in {tree.root}")
         boxes, regions = map(table, rows[key])
-        frame = Frame(image, image_size(image), boxes, regions, coco_id=entry["id"])
+        frame = Frame(image, image_size(image), boxes, regions, coco_id=key, coco_categories=classes)
         stated = numbers([entry.get("width") or 0, entry.get("height") or 0], f"{path}: image {key}")
         frames.append(fit_to_image(frame, stated, str(path)))
     return frames

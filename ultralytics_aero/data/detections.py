@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import AeroError
 from . import visdrone
-from .coco import load_json, read_bbox
+from .coco import load_json, read_bbox, read_id
 from .frames import Labels, numbers, table
 
 SUBMISSION_CAP = 500
@@ -69,10 +69,12 @@ def _read_json(path: Path, labels: Labels) -> dict[str, np.ndarray]:
             raise AeroError(f"{path}: result {number} lacks one of image_id, category_id, bbox and score")
 
     # Results made for the dataset's own COCO file use its ids. The host's name the image, and number classes from 1.
-    stems = {str(frame.coco_id): frame.image.stem for frame in labels.frames if frame.coco_id is not None}
-    own_ids = any("file_name" not in entry and str(entry["image_id"]) in stems for entry in entries)
+    stems = {frame.coco_id: frame.image.stem for frame in labels.frames if frame.coco_id}
+    own_ids = any("file_name" not in entry and read_id(entry["image_id"]) in stems for entry in entries)
     if own_ids:
-        classes = {str(key): labels.names.index(name) for key, name in labels.coco_categories.items()}
+        names = [name.lower() for name in labels.names]
+        named = labels.frames[0].coco_categories
+        classes = {key: names.index(name.lower()) for key, name in named.items() if name.lower() in names}
     else:
         first = 0 if any(entry["category_id"] == 0 for entry in entries) else 1
         classes = {str(i + first): i for i in range(len(labels.names))}
@@ -82,8 +84,8 @@ def _read_json(path: Path, labels: Labels) -> dict[str, np.ndarray]:
 
     found: dict[str, list[Any]] = defaultdict(list)
     for number, entry in enumerate(entries, 1):
-        where, image = f"{path}: result {number}", str(entry["image_id"])
-        if (label := classes.get(str(entry["category_id"]))) is None:
+        where, image = f"{path}: result {number}", read_id(entry["image_id"])
+        if (label := classes.get(read_id(entry["category_id"]))) is None:
             raise AeroError(f"{where} has the category_id {entry['category_id']!r}, not one of {', '.join(classes)}")
         stem = PureWindowsPath(entry["file_name"]).stem if "file_name" in entry else stems.get(image, image)
         found[stem].append([*read_bbox(entry, where), *numbers([entry["score"]], where), label])

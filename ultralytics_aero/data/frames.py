@@ -26,7 +26,8 @@ class Frame:
     boxes: np.ndarray
     ignored: np.ndarray = field(default_factory=lambda: np.zeros((0, 5)))
     split: str | None = None
-    coco_id: int | str | None = None
+    coco_id: str | None = None
+    coco_categories: dict[str, str] = field(default_factory=dict)  # names by id, in the file that this came from
     visdrone_rows: np.ndarray | None = None  # the labels as published, which the official protocol scores
 
 
@@ -38,7 +39,6 @@ class Labels:
     names: list[str]
     frames: list[Frame]
     notes: Counter[str] = field(default_factory=Counter)
-    coco_categories: dict[Any, str] = field(default_factory=dict)
 
 
 def table(rows: Sequence[Sequence[float]], columns: int = 5) -> np.ndarray:

@@ -3,7 +3,6 @@
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from ultralytics import utils
@@ -14,38 +13,39 @@ from . import writer
 from .convert import convert_tree, fingerprint
 from .tree import Tree
 
-UNFINISHED = ".download"
 
-
-def prepare(config: dict[str, Any], download: bool, split: str) -> Path:
+def prepare(file: Path, download: bool, split: str) -> Path:
     """Return the `data.yaml` of the conversion, which is redone whenever the raw copy has changed."""
-    datasets = Path(utils.DATASETS_DIR).absolute()
+    config, datasets = utils.YAML.load(file), Path(utils.DATASETS_DIR).absolute()
     raw, out = datasets / config["raw_copy"]["folder"], datasets / config["path"]
-    urls = config["raw_copy"].get("urls", [])
-    done = writer.manifest(out).get("source") if (out / "data.yaml").is_file() else None
-    present = raw.is_dir() and any(raw.iterdir())
-    if not (present or done or (urls and download)):
-        raise AeroError(f"{raw}: no dataset here. Put your copy in this folder, with VOC, COCO JSON or YOLO labels")
-
-    if present and done == fingerprint(Tree(raw)):
-        pass
-    elif present or not done:  # a conversion outlives its raw copy
+    if not _up_to_date(raw, out):
+        urls, names = config["raw_copy"].get("urls"), config.get("names")
+        if not (_present(raw) or (urls and download)):
+            raise AeroError(f"{raw}: no dataset here. Put your copy in this folder, with VOC, COCO JSON or YOLO labels")
         datasets.mkdir(parents=True, exist_ok=True)
         with FileLock(out.with_name(f".{out.name}.lock")):  # runs that start together convert once
-            if not (raw.is_dir() and any(raw.iterdir())):
+            if not _present(raw):
                 _download(urls, raw)
-            tree = Tree(raw)
-            if writer.manifest(out).get("source") != fingerprint(tree) or not (out / "data.yaml").is_file():
-                names = config.get("names")
-                convert_tree(tree, out, list(names.values()) if isinstance(names, dict) else names)
-    if not utils.YAML.load(out / "data.yaml").get(split or "val") and split:
+            if not _up_to_date(raw, out):
+                convert_tree(Tree(raw), out, list(names.values()) if isinstance(names, dict) else names)
+    if split and not utils.YAML.load(out / "data.yaml").get(split):
         raise AeroError(f"{raw}: this copy has no {split} split")
     return out / "data.yaml"
 
 
+def _present(raw: Path) -> bool:
+    return raw.is_dir() and any(raw.iterdir())
+
+
+def _up_to_date(raw: Path, out: Path) -> bool:
+    """A finished conversion also outlives its raw copy."""
+    source = (out / "data.yaml").is_file() and writer.manifest(out).get("source")
+    return bool(source) and (not _present(raw) or source == fingerprint(Tree(raw)))
+
+
 def _download(urls: list[str], raw: Path) -> None:
     """Fetch and unpack every archive, and only then give the folder its name. Finished archives are kept until then."""
-    staging = raw.with_name(f".{raw.name}{UNFINISHED}")
+    staging = raw.with_name(f".{raw.name}.download")
     unpacked = staging / "unpacked"
     shutil.rmtree(unpacked, ignore_errors=True)
     for url in urls:

@@ -32,5 +32,4 @@ def _renumber(labels: Labels, names: list[str]) -> None:
     for frame in labels.frames:
         for rows in frame.boxes, frame.ignored:
             rows[:, 0] = [new[int(i)] for i in rows[:, 0]]
-    labels.coco_categories = {key: names[lower.index(name.lower())] for key, name in labels.coco_categories.items()}
     labels.names = names

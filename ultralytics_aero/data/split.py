@@ -41,9 +41,9 @@ def _from_yaml(name: str, split: str) -> Labels:
     except Exception as error:  # the host raises many kinds for a faulty YAML
         raise AeroError(f"{name}: {error}") from error
     labels = Labels("YOLO", list(data["names"].values()), [yolo.read_frame(image, data["nc"]) for image in images])
-    ids = load_json(file) if (file := Path(data["path"], COCO_IDS)).is_file() else {"categories": {}, "images": {}}
-    labels.coco_categories = ids["categories"]
-    by_stem = {stem: key for key, stem in ids["images"].get(split, {}).items()}
+    file = Path(data["path"], COCO_IDS)
+    ids = (load_json(file) if file.is_file() else {}).get(split, {"categories": {}, "images": {}})
     for frame in labels.frames:
-        frame.boxes, frame.coco_id = clean(frame.boxes, frame.size, Counter()), by_stem.get(frame.image.stem)
+        frame.boxes = clean(frame.boxes, frame.size, Counter())
+        frame.coco_id, frame.coco_categories = ids["images"].get(frame.image.stem), ids["categories"]
     return labels

@@ -17,7 +17,7 @@ def read_rows(path: Path, classes: int = len(NAMES)) -> np.ndarray:
     """Read labels or detections as (n, 6) rows of `left, top, width, height, score, category`."""
     rows = []
     for where, line in lines(path):
-        row_text = line.replace(";", ",").rstrip(", \t")
+        row_text = line.replace('"', "").replace(";", ",").rstrip(", \t")
         if not (fields := row_text.split("," if "," in row_text else None)):
             continue  # a spreadsheet's empty row
         if not 6 <= len(fields) <= 8:
@@ -38,7 +38,8 @@ def read(tree: Tree, names: list[str] | None) -> Labels | None:
     first = next((line for path in files.values() for _, line in lines(path)), ",")
     folders = {folder for folder, _ in files}
     images = [path for path in tree.images if path.parent.name.lower() == "images" and path.parent.parent in folders]
-    if not images or ("," not in first and len(first.split()) == 5):  # five spaced values are YOLO's
+    paired = any((image.parent.parent, image.stem) in files for image in images)
+    if not paired or ("," not in first and len(first.split()) == 5):  # five spaced values are YOLO's
         return None
 
     frames, notes = [], Counter[str]()

@@ -38,7 +38,7 @@ def write(labels: Labels, out: Path, fingerprint: str) -> None:
     Images are copied, not linked: the host rewrites some JPEGs when it scans a dataset.
     """
     copies, texts = {}, {}
-    ids: dict[str, Any] = {"categories": labels.coco_categories, "images": {}}
+    ids: dict[str | None, Any] = {}
     for frame, stem in zip(labels.frames, _stems(labels.frames), strict=True):
         name = f"{frame.split}/{stem}"
         copies[f"images/{name}{frame.image.suffix}"] = frame.image
@@ -49,8 +49,10 @@ def write(labels: Labels, out: Path, fingerprint: str) -> None:
             rows = frame.visdrone_rows.tolist()
             texts[f"visdrone/{name}.txt"] = "".join(",".join(f"{v:.10g}" for v in row) + "\n" for row in rows)
         if frame.coco_id is not None:
-            ids["images"].setdefault(frame.split, {})[frame.coco_id] = stem
-    if ids["images"]:
+            ids.setdefault(frame.split, {"categories": frame.coco_categories, "images": {}})["images"][stem] = (
+                frame.coco_id
+            )
+    if ids:
         texts[COCO_IDS] = json.dumps(ids)
 
     files, earlier = {*copies, *texts}, set(manifest(out).get("files", []))

@@ -1,5 +1,6 @@
 """Let the host find our YAMLs, read raw datasets and open our checkpoints."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -16,17 +17,17 @@ def check_file(original: Callable[..., Any], file: Any, *args: Any, **kwargs: An
     return original(str(ours) if ours and not Path(file).exists() else file, *args, **kwargs)
 
 
-def check_det_dataset(original: Callable[..., Any], dataset: Any, autodownload: bool = True, split: str = "") -> Any:
+def check_det_dataset(
+    original: Callable[..., Any], dataset: Any, autodownload: bool = True, split: str = "", *args: Any, **kwargs: Any
+) -> Any:
     """Wrap `check_det_dataset`: a YAML with a `raw_copy` entry stands for the up-to-date conversion of that copy."""
-    from ultralytics.utils import YAML, checks
-
     name = str(dataset)
-    named = Path(name) if Path(name).is_file() else shipped.files().get(name) or shipped.files().get(f"{name}.yaml")
-    if not named or named.suffix not in {".yaml", ".yml"} or b"raw_copy:" not in named.read_bytes():
-        return original(dataset, autodownload, split)
+    file = Path(name) if Path(name).is_file() else shipped.files().get(name) or shipped.files().get(f"{name}.yaml")
+    if not file or file.suffix not in {".yaml", ".yml"} or not re.search(rb"(?m)^raw_copy:", file.read_bytes()):
+        return original(dataset, autodownload, split, *args, **kwargs)
     from ..data.prepare import prepare
 
-    data = original(prepare(YAML.load(checks.check_file(named)), autodownload, split), False, split)
+    data = original(prepare(file, autodownload, split), False, split, *args, **kwargs)
     return {**data, "yaml_file": name}  # checkpoints then name the dataset, not this machine's copy of it
 
 

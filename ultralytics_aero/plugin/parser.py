@@ -31,10 +31,16 @@ def names_our_blocks(config: dict[str, Any]) -> bool:
     return bool(foreign & BLOCKS.keys())
 
 
-def parse_model(original: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bool = True) -> Any:
+def parse_model(
+    original: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bool = True, *args: Any, **kwargs: Any
+) -> Any:
     """Wrap `tasks.parse_model`."""
     if not names_our_blocks(d):
-        return original(d, ch, verbose)
+        return original(d, ch, verbose, *args, **kwargs)
+    return _build(original, d, ch, verbose)
+
+
+def _build(original: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bool) -> Any:
     from torch import nn
 
     from ..nn.registry import BLOCKS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ OUR_HEAD, HOST_HEAD = "AeroDecoder", "RTDETRDecoder"
 def _head(model: Any) -> str | None:
     """Name the head of a `Model` that we take an interest in: one with our head, or with our blocks."""
     network = model.model
-    if isinstance(network, str | Path):  # an exported file
+    if isinstance(network, str | Path) and host.intact("nn.backends.base:BaseBackend.read_metadata"):  # an export
         from ultralytics.nn.backends.base import BaseBackend
 
         return OUR_HEAD if BaseBackend.read_metadata(network).get("head") == OUR_HEAD else None
@@ -45,17 +46,18 @@ def _runner(head: str | None, key: str) -> Any:
     return None
 
 
-def smart_load(original: Callable[..., Any], self: Any, key: str) -> Any:
+def smart_load(original: Callable[..., Any], self: Any, key: str, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Model._smart_load`."""
-    if key != "model":
-        return _runner(_head(self), key) or original(self, key)
+    hosts = partial(original, self, key, *args, **kwargs)
+    if self.model is not None:
+        return _runner(_head(self), key) or hosts()
 
-    def build(config: dict[str, Any], **kwargs: Any) -> Any:  # only now is the YAML's content at hand
+    def build(config: dict[str, Any], *args: Any, **kwargs: Any) -> Any:  # only now is the YAML's content at hand
         if network := _runner(_head_of_config(config), key):
             self.task = "detect"
-        return (network or original(self, key))(config, **kwargs)
+        return (network or hosts())(config, *args, **kwargs)
 
-    return build if self.model is None else _runner(_head(self), key) or original(self, key)
+    return build if key == "model" else hosts()
 
 
 def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> None:

@@ -50,6 +50,8 @@ class _AllEpochsDone(Exception):
 class DurableTrainer(RTDETRTrainer):
     """A resumed run goes on as the uninterrupted one would have, from the end of its last saved epoch."""
 
+    epochs: int
+
     def _setup_train(self) -> None:
         super()._setup_train()
         self.optimizer.register_state_dict_post_hook(

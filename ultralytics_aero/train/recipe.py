@@ -11,7 +11,6 @@ DEFAULTS = {
     "warmup_bias_lr": 0.0,
     "warmup_momentum": 0.9,
     "mosaic": 0.0,
-    "close_mosaic": 0,
     "scale": 0.2,
     "translate": 0.05,
     "hsv_s": 0.4,
@@ -31,7 +30,14 @@ def defaults(given: dict[str, Any]) -> dict[str, Any]:
     shape: dict[str, Any] = {"batch": 8, "crop": None} if on_cpu else {"batch": 16, "crop": 0}
     batch = given.get("batch", shape["batch"])
     every_batch = {"nbs": int(batch) if batch >= 1 else shape["batch"]}
-    return DEFAULTS | shape | every_batch | BY_OPTIMIZER.get(str(given.get("optimizer", "auto")).lower(), ADAPTIVE)
+    mosaic = {} if given.get("mosaic") else {"close_mosaic": 0}
+    return (
+        DEFAULTS
+        | shape
+        | every_batch
+        | mosaic
+        | BY_OPTIMIZER.get(str(given.get("optimizer", "auto")).lower(), ADAPTIVE)
+    )
 
 
 def rate(progress: float, final: float, cosine: bool) -> float:
