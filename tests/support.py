@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-QUICK = {"imgsz": 128, "epochs": 1, "plots": False, "device": "cpu"}
+QUICK = {"imgsz": 128, "epochs": 1, "batch": 8, "plots": False, "device": "cpu"}
 
 
 def run(program, *args, ok=True, **env):

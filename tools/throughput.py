@@ -1,8 +1,8 @@
 """Measure training speed and peak memory, loader included, against the stock baseline on all cores.
 
-    python tools/throughput.py hit-uav.yaml la-detr.yaml "la-detr.yaml crop=0"
+    python tools/throughput.py hit-uav.yaml la-detr.yaml "la-detr.yaml crop=0 batch=8"
 
-Each entry is a model with optional arguments. All run at batch 8, in processes of their own, twice in turn.
+Each entry is a model with optional arguments. All run in processes of their own, twice in turn.
 """
 
 import multiprocessing
@@ -14,7 +14,8 @@ from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Any
 
-WARM_UP, SECONDS = 2, 20
+BASELINE = "rtdetr-r18.yaml batch=8"
+WARM_UP, SECONDS = 2, 15
 
 
 def measure(data: str, entry: str) -> tuple[float, float]:
@@ -40,18 +41,18 @@ def measure(data: str, entry: str) -> tuple[float, float]:
     model.add_callback("on_train_start", start)
     model.add_callback("on_train_batch_end", step)
     with TemporaryDirectory() as folder, suppress(StopIteration):
-        model.train(data=data, project=folder, **{"batch": 8, "plots": False, **dict(map(parse_key_value_pair, words))})
+        model.train(data=data, project=folder, **{"plots": False, **dict(map(parse_key_value_pair, words))})
     speed = sum(pixels[WARM_UP:]) / (times[-1] - times[WARM_UP - 1])
     return speed / 1e6, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 if __name__ == "__main__":
     data, *entries = sys.argv[1:]
-    results: dict[str, list[tuple[float, float]]] = {entry: [] for entry in ("rtdetr-r18.yaml", *entries)}
+    results: dict[str, list[tuple[float, float]]] = {entry: [] for entry in (BASELINE, *entries)}
     for entry in [*results] * 2:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             results[entry].append(process.submit(measure, data, entry).result())
-    baseline = max(results["rtdetr-r18.yaml"])[0]
+    baseline = max(results[BASELINE])[0]
     for entry, runs in results.items():
         speed, memory = map(max, zip(*runs, strict=True))
         print(f"{entry:30}{speed:7.2f} megapixels/s{speed / baseline:7.2f}×{memory:7.1f} GB")

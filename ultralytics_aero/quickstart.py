@@ -52,7 +52,7 @@ def _run(folder: Path, epochs: int) -> None:
     settings.update({key: False for key, value in settings.items() if value is True})  # analytics and remote loggers
     model = RTDETR("aero-n.yaml")
     data = folder / "scenes" / "data.yaml"
-    metrics = model.train(data=data, imgsz=max(SHAPE), epochs=epochs, device="cpu", project=folder, name="train")
+    metrics = model.train(data=data, imgsz=max(SHAPE), epochs=epochs, batch=8, device="cpu", project=folder)
 
     (folder / "pictures").mkdir()
     for result in model.predict(sorted((data.parent / "images" / "val").iterdir())[:PICTURES], verbose=False):

@@ -27,7 +27,7 @@ def dataset(folder, box, regions="", **given):
 
 
 @pytest.mark.parametrize(
-    ("crop", "shape", "samples"), [(None, (320, 320), 2), (128, (128, 128), 14), (0, (384, 640), 1)]
+    ("crop", "shape", "samples"), [(None, (192, 192), 6), (128, (128, 128), 14), (0, (384, 640), 1)]
 )
 def test_labels_stay_on_their_objects_with_the_aspect_ratio_kept(crop, shape, samples, tmp_path):
     data = dataset(tmp_path, (900, 200, 940, 240), crop=crop)
@@ -45,7 +45,7 @@ def test_labels_stay_on_their_objects_with_the_aspect_ratio_kept(crop, shape, sa
 
 
 def test_large_objects_widen_the_window(tmp_path):
-    assert dataset(tmp_path, (100, 100, 700, 500))[0]["img"].shape[1:] == (384, 608)
+    assert dataset(tmp_path, (100, 100, 700, 500))[0]["img"].shape[1:] == (384, 384)
 
 
 def test_an_object_of_one_pixel_keeps_its_label(tmp_path):
@@ -55,3 +55,10 @@ def test_an_object_of_one_pixel_keeps_its_label(tmp_path):
 def test_ignored_regions_are_hidden_but_not_the_labels_in_them(tmp_path):
     image = dataset(tmp_path, (100, 100, 140, 140), "-1 0.25 0.5 0.5 1").get_image_and_label(0)["img"]
     assert [image[60, x, 0] for x in (10, 60, 400)] == [114, 255, 0]
+
+
+def test_windows_go_to_the_objects_and_still_show_empty_frames(tmp_path):
+    for name in "bcd":
+        Image.new("RGB", (1280, 720)).save(put(tmp_path / f"images/{name}.png", b""))
+    data = dataset(tmp_path, (900, 200, 940, 240))
+    assert 0.6 < np.mean([len(data[i]["cls"]) for i in range(len(data)) for _ in range(3)]) < 0.95

@@ -55,7 +55,7 @@ def test_the_recipe_is_the_default_and_the_users_arguments_win(scenes):
 
     model = YOLO("aero-n.yaml")
     given = {"optimizer": "SGD", "lr0": 0.01, "mosaic": 1.0, "mixup": 0.5, "batch": 16, "nbs": 64, "box": 15.0}
-    model.train(data=scenes, **QUICK, **given)
+    model.train(data=scenes, **QUICK | given)
     assert isinstance(model.trainer.optimizer, torch.optim.SGD)
     assert {key: getattr(model.trainer.args, key) for key in given} == given
     assert model.trainer.model.criterion.gains["giou_loss"] == 2

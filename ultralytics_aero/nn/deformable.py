@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from ultralytics.nn.modules.transformer import MSDeformAttn
 from ultralytics.nn.modules.utils import multi_scale_deformable_attn_pytorch
 
+from .layers import plain_cpu_inference
 from .registry import loadable
 
 GATHER_COST = 4  # a gathered multiply-add takes about as long as this many in a matrix product
@@ -54,9 +55,7 @@ class DeformableAttention(MSDeformAttn):
         return self.output_proj(read(features, shapes, locations, weights).to(query.dtype))
 
     def _sampling_first_pays(self, weights: Tensor, features: Tensor) -> bool:
-        if not features.is_cpu or torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling():
-            return False
-        return GATHER_COST * 4 * weights[0].numel() < features[0].numel()
+        return plain_cpu_inference(features) and GATHER_COST * 4 * weights[0].numel() < features[0].numel()
 
     def project_then_sample(
         self, features: Tensor, shapes: list[list[int]], locations: Tensor, weights: Tensor

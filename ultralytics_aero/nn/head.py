@@ -1,7 +1,6 @@
 """RT-DETR's decoder, changed so that tiny objects are found and nothing depends on the size of the frame."""
 
 import math
-import os
 from typing import Any, NamedTuple
 
 import torch
@@ -14,9 +13,9 @@ from . import geometry
 from .deformable import DeformableAttention
 from .layers import attend
 from .registry import register_block
+from .rewrites import linear
 from .targets import Targets
 
-X = os.environ.get("X", "").split(",")
 CLASS_PRIOR = 0.01
 FRAME_CELLS = 8400  # cells of a 640×640 input, for which `queries` is stated
 
@@ -128,7 +127,7 @@ class AeroDecoder(RTDETRDecoder):
     ) -> tuple[Tensor, Tensor, Tensor | None, dict[str, Any] | None]:
         """Put the host's noised copies of the labels in front of the queries, one pair for every three of those."""
         count = embed.shape[1]
-        pairs = min(self.num_denoising, math.ceil(count / (1.5 if "dn2" in X else 3)))
+        pairs = min(self.num_denoising, math.ceil(count / 3))
         # The host's function reads its results back. On the CPU, with class numbers for embeddings, that costs nothing.
         numbers = torch.arange(self.nc, dtype=torch.float32)[:, None]
         *noised, record = get_cdn_group(
@@ -157,7 +156,7 @@ class AeroDecoder(RTDETRDecoder):
         distances = geometry.log_distances(boxes)
         if blocked is not None:
             distances = distances.masked_fill(blocked, math.inf)
-        query, key, value = F.linear(x, attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1)
+        query, key, value = linear(x, attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1)
         slopes = torch.linspace(-0.5, -2.5, self.nhead, device=x.device)[:, None, None]
         return attention.out_proj(attend(query, key, value, self.nhead, (distances[:, None] * slopes).to(query.dtype)))
 

@@ -43,6 +43,11 @@ class ChannelGate(nn.Module):
         return self.excite(self.squeeze(x.mean((2, 3), keepdim=True)).relu()).sigmoid()
 
 
+def plain_cpu_inference(x: Tensor) -> bool:
+    """Say whether `x` is on a CPU, and nothing records what is done to it: no gradient, export or compiler."""
+    return x.is_cpu and not (torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling())
+
+
 def pool_tokens(x: Tensor, side: int) -> Tensor:
     """Average (B, C, H, W) over a grid of `side` × `side` bins, to (B, side², C).
 

@@ -1,6 +1,5 @@
 """The training loss of our head."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from ultralytics.utils.metrics import bbox_iou
 from .head import Dense, Predictions
 from .targets import Targets
 
-X = os.environ.get("X", "").split(",")
-GAMMA = 1.5  # exponent of the matchability loss
+FOCUS = 1.5  # background counts by its score to this power
 DENSE_CELLS = 5  # cells that learn each object in the dense loss
 
 Matches = tuple[Tensor, Tensor, Tensor]  # for each match: the stage, the query and the label
@@ -55,7 +53,7 @@ class AeroLoss:
     """Set losses on the proposals, every decoder layer and the denoising queries, plus a dense loss."""
 
     def __init__(self, box: float = 1.0, cls: float = 1.0, class_weights: Tensor | None = None) -> None:
-        self.gains = {"giou_loss": box, "cls_loss": cls * (2 if "cls2" in X else 1), "l1_loss": box}
+        self.gains = {"giou_loss": box, "cls_loss": cls, "l1_loss": box}
         self.class_weights = 1.0 if class_weights is None else class_weights
 
     def __call__(self, out: Predictions, targets: Targets) -> tuple[Tensor, dict[str, Tensor]]:
@@ -78,10 +76,10 @@ class AeroLoss:
         stage, query, label = pairs
         where = (stage, targets.images[label], query)
         found, wanted = boxes[where], targets.boxes[label]
-        # Matchability loss (DEIM): a match aims at its IoU, and easy background hardly counts.
-        target, weight = torch.zeros_like(logits), logits.detach().sigmoid().pow(GAMMA)
+        # DEIM's matchability loss, but a match aims at its IoU and not a power of it: tiny boxes have low IoUs.
+        target, weight = torch.zeros_like(logits), logits.detach().sigmoid().pow(FOCUS)
         positive = (*where, targets.classes[label])
-        target[positive] = bbox_iou(found.detach(), wanted)[:, 0].clamp(min=0).pow(1.0 if "g1" in X else GAMMA)
+        target[positive] = bbox_iou(found.detach(), wanted)[:, 0].clamp(min=0)
         weight[positive] = 1.0
         classes = F.binary_cross_entropy_with_logits(logits, target, weight * self.class_weights, reduction="none")
         giou, distance = (logits.new_zeros(len(logits)).index_add(0, stage, e) for e in box_errors(found, wanted))

@@ -9,7 +9,7 @@ from torch import Tensor
 from ultralytics.nn.tasks import RTDETRDetectionModel
 from ultralytics.utils import DEFAULT_CFG, LOGGER
 
-from . import transfer
+from . import rewrites, transfer
 from .loss import AeroLoss
 from .registry import loadable
 from .targets import Targets
@@ -49,6 +49,11 @@ class AeroModel(RTDETRDetectionModel):
             sources = [outputs[j + (j >= 0)] for j in (layer.f if isinstance(layer.f, list) else [layer.f])]
             outputs.append(layer(sources if isinstance(layer.f, list) else sources[0]))
         return [outputs[j + (j >= 0)] for j in head.f]
+
+    def fuse(self, *args: Any, **kwargs: Any) -> "AeroModel":
+        """Make the model faster for inference, with the same output."""
+        rewrites.apply(self)
+        return super().fuse(*args, **kwargs)
 
     def load(self, weights: Any, verbose: bool = True) -> None:
         """Take every tensor that has a counterpart in another model, wherever its layer stands there."""

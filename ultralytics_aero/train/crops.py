@@ -1,6 +1,5 @@
 """Training samples: windows of frames, at the scale at which the frames will be predicted."""
 
-import os
 import random
 from typing import Any
 
@@ -11,9 +10,8 @@ from ..data import resize
 from ..data.dataset import AeroDataset
 from ..errors import AeroError
 
-X = os.environ.get("X", "").split(",")
-SMALLEST_CROP = 320
-ON_OBJECT = 0.0 if "uniform" in X else 0.75  # the share of windows that are placed around an object
+SMALLEST_CROP = 192
+ON_OBJECT = 0.75  # the share of windows that are placed around an object
 VISIBLE = 0.3  # a cut object keeps its label if this much of it is left
 GREY = 114  # the host's padding
 
@@ -27,10 +25,8 @@ class RandomWindow(RandomPerspective):
         height, width = params["orig_shape"]
         slack = np.maximum(np.array([width, height]) * params["scale"] - size, 0) / 2
         shift = np.random.uniform(-slack, slack)
-        if len(instances := labels["instances"]) and random.random() < ON_OBJECT:
-            instances.convert_bbox("xyxy")
-            instances.denormalize(width, height)
-            centre = matrix @ (*random.choice(instances.bboxes).reshape(2, 2).mean(0), 1)
+        if (focus := labels.pop("focus", None)) is not None:
+            centre = matrix @ (*(focus * (width, height)), 1)
             shift = (np.random.uniform(0.1, 0.9, 2) * size - centre[:2] / centre[2]).clip(-slack, slack)
         matrix[:2] += shift[:, None] * matrix[2]
         matrix[:2, 2] = matrix[:2, 2].round()  # an unscaled window is copied, not blurred
@@ -44,7 +40,7 @@ class RandomWindow(RandomPerspective):
 
 
 class CropDataset(AeroDataset):
-    """Augmented windows. An epoch has as many as cover each frame once."""
+    """Augmented windows. An epoch has as many as would cover each frame once."""
 
     repeats = 1
 
@@ -57,28 +53,35 @@ class CropDataset(AeroDataset):
     def build_transforms(self, hyp: Any) -> Any:
         """Return the host's augmentations, with our window in place of its warp."""
         transforms = super().build_transforms(hyp)
-        shapes = np.array(
-            [resize.scaled_shape(self.frames[file].size[::-1], (self.imgsz,) * 2) for file in self.im_files]
-        )
-        side = self._fitting_crop(shapes) if hyp.crop is None else hyp.crop or self.imgsz
+        limit = (self.imgsz, self.imgsz)
+        shapes = np.array([resize.scaled_shape(self.frames[file].size[::-1], limit) for file in self.im_files])
+        # One entry per object of the dataset.
+        self.owners = np.repeat(np.arange(len(self.labels)), [len(label["cls"]) for label in self.labels])
+        self.boxes, classes = (np.concatenate([label[key] for label in self.labels]) for key in ("bboxes", "cls"))
+        classes = classes[:, 0].astype(int)
+        self.odds = (np.bincount(classes)[classes] ** -0.5).cumsum()  # rare classes come up more often
+
+        sides = (self.boxes[:, 2:] * shapes[self.owners, ::-1]).max(1)
+        # A window must hold nearly every object of every class, or the large ones would never be seen whole.
+        fitting = max([SMALLEST_CROP, *(1.25 * np.quantile(sides[classes == c], 0.99) for c in np.unique(classes))])
+        side = fitting if hyp.crop is None else hyp.crop or self.imgsz
         height, width = (resize.round_up(min(side, longest)) for longest in shapes.max(0))
-        if not self.rect:
-            self.repeats = max(1, round(shapes.prod(1).mean() / (height * width)))
+        self.cropping = not self.rect and len(self.boxes) and side < shapes.max()
+        self.repeats = max(1, round(shapes.prod(1).mean() / (height * width))) if self.cropping else 1
         window = RandomWindow(hyp.degrees, hyp.translate, hyp.scale, hyp.shear, hyp.perspective, (width, height))
         geometric = transforms.transforms[0].transforms
         geometric[:] = [window if isinstance(step, RandomPerspective) else step for step in geometric]
         return transforms
 
-    def _fitting_crop(self, shapes: np.ndarray) -> float:
-        """Return a side at which nearly every object of every class fits in a window twice."""
-        sides = np.concatenate(
-            [(lb["bboxes"][:, 2:] * s[::-1]).max(1) for lb, s in zip(self.labels, shapes, strict=True)]
-        )
-        classes = np.concatenate([label["cls"][:, 0] for label in self.labels])
-        return max([SMALLEST_CROP, *(2 * np.quantile(sides[classes == c], 0.75) for c in np.unique(classes))])
-
     def __len__(self) -> int:
         return len(self.labels) * self.repeats
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        """Return a window anywhere on frame `index` or, more often, around an object drawn from the whole dataset."""
+        if not self.cropping or random.random() >= ON_OBJECT:
+            return super().__getitem__(index)
+        drawn = self.odds.searchsorted(random.random() * self.odds[-1])
+        return self.transforms(self.get_image_and_label(self.owners[drawn]) | {"focus": self.boxes[drawn, :2]})
 
     def get_image_and_label(self, index: int) -> dict[str, Any]:
         """Load a frame with its ignored regions greyed out, so that what is in them is not taught as background."""

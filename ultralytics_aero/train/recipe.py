@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ultralytics.utils import DEFAULT_CFG
 from ultralytics.utils.torch_utils import select_device
 
 DEFAULTS = {
@@ -26,18 +27,12 @@ DECAY_SHARE = 0.5
 def defaults(given: dict[str, Any]) -> dict[str, Any]:
     """Return the recipe that goes under the user's arguments, for their optimizer, device and batch."""
     on_cpu = select_device(given.get("device") or "", verbose=False).type == "cpu"
-    # A CPU learns most from many small steps. An accelerator would idle on those.
-    shape: dict[str, Any] = {"batch": 8, "crop": None} if on_cpu else {"batch": 16, "crop": 0}
-    batch = given.get("batch", shape["batch"])
-    every_batch = {"nbs": int(batch) if batch >= 1 else shape["batch"]}
+    crop = {"crop": None if on_cpu else 0}  # a CPU learns most from small steps, on which an accelerator would idle
+    batch = given.get("batch", DEFAULT_CFG.batch)
+    every_batch = {"nbs": int(batch) if isinstance(batch, int | float) and batch >= 1 else DEFAULT_CFG.batch}
     mosaic = {} if given.get("mosaic") else {"close_mosaic": 0}
-    return (
-        DEFAULTS
-        | shape
-        | every_batch
-        | mosaic
-        | BY_OPTIMIZER.get(str(given.get("optimizer", "auto")).lower(), ADAPTIVE)
-    )
+    rates = BY_OPTIMIZER.get(str(given.get("optimizer", "auto")).lower(), ADAPTIVE)
+    return DEFAULTS | crop | every_batch | mosaic | rates
 
 
 def rate(progress: float, final: float, cosine: bool) -> float:
