@@ -12,7 +12,8 @@ from ultralytics_aero import offline
 SCRATCH = Path(tempfile.mkdtemp(prefix="aero-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 GUARD = Path(__file__).parent / "guard"
-os.environ.update(offline.environment(SCRATCH), PYTHONPATH=str(GUARD), HF_HUB_OFFLINE="1")
+os.environ.update(offline.environment(SCRATCH), HF_HUB_OFFLINE="1")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(GUARD), os.environ.get("PYTHONPATH")]))
 os.environ.setdefault("OMP_NUM_THREADS", "2")
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 

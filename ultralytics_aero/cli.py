@@ -1,6 +1,7 @@
 """The `aero` command: parse `key=value` arguments, call the function of the same name, and report mistakes."""
 
 import inspect
+import io
 import sys
 from collections.abc import Callable
 from types import NoneType, UnionType
@@ -24,7 +25,8 @@ HELP = {"-h", "--help", "help"}
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
     verb, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names need not fit the terminal's encoding
     try:
         if verb in HELP:
             print("\n".join(f"aero {name} {example}\n    {about}" for name, (_, example, about) in VERBS.items()))

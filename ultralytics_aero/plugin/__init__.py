@@ -26,7 +26,7 @@ class _PatchOnImport:
     ) -> "ModuleSpec | None":
         if name not in _MODULES:
             return None
-        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module
