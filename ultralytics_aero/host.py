@@ -5,7 +5,7 @@ Every Python start imports this file, so its own imports wait inside the functio
 
 import os
 
-SUPPORTED = ">=8.4.190,<=8.4.190"
+SUPPORTED = ">=8.4.186,<=8.4.190"
 
 # Importing Ultralytics sets this variable to 1 if it is unset, so the user's own choice is read before that.
 OMP_THREADS_AT_START = os.environ.get("OMP_NUM_THREADS")

@@ -64,15 +64,16 @@ def test_names_stay_text(trained, tmp_path):
 
 
 def test_yamls_train_on_one_budget_and_an_interrupted_benchmark_continues(scenes, tmp_path, monkeypatch):
-    saves, save = [], BaseTrainer.save_model
+    saves, run_callbacks = [], BaseTrainer.run_callbacks
 
-    def counted(trainer):
-        save(trainer)
-        saves.append((trainer.args.seed, trainer.epoch, trainer.args.lr0))
-        if len(saves) in {3, 5}:
-            raise KeyboardInterrupt
+    def counted(trainer, event):
+        run_callbacks(trainer, event)
+        if event == "on_model_save":
+            saves.append((trainer.args.seed, trainer.epoch, trainer.args.lr0))
+            if len(saves) in {3, 5}:
+                raise KeyboardInterrupt
 
-    monkeypatch.setattr(BaseTrainer, "save_model", counted)
+    monkeypatch.setattr(BaseTrainer, "run_callbacks", counted)
     put(tmp_path / "all.yaml", "lr0: 0.001\nepochs: 99\n")
     put(tmp_path / "own.yaml", "lr0: 0.003\noptimizer: AdamW\n")
     given = {"epochs": 2, "seeds": [0, 1], "imgsz": 64, "cfg": "all.yaml"}
