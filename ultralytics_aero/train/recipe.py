@@ -22,6 +22,7 @@ DEFAULTS = {
 ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}
 BY_OPTIMIZER = {"auto": {"lr0": 4e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
 DECAY_SHARE = 0.5
+NORM_MOMENTUM = 0.1  # at the host's 0.03, a run of a hundred steps is validated with statistics from before it began
 
 
 def defaults(given: dict[str, Any]) -> dict[str, Any]:

@@ -64,6 +64,9 @@ class AeroTrainer(DurableTrainer):
         super().set_model_attributes()
         if self.device.type == "cpu" and self.args.channels_last is not False:
             self.model.to(memory_format=torch.channels_last)
+        for module in self.model.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = recipe.NORM_MOMENTUM
         wanted = self.args.amp not in {False, "fp32"}
         self.model.bf16 = wanted and self.device.type == "cpu" and hardware.cpu_has_bf16()
         self.model.compile_mode = "default" if self.compile is True else self.compile
