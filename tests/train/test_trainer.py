@@ -130,3 +130,5 @@ def test_grey_crowded_data_gets_one_channel_and_enough_queries(scenes, tmp_path)
 def test_a_bad_value_is_refused_at_once(scenes):
     with pytest.raises(AeroError, match="queries=0"):
         YOLO("aero-n.yaml").train(data=scenes, queries=0)
+    with pytest.raises(AeroError, match="whole frames"):
+        YOLO("aero-n.yaml").train(data=scenes, crop=64, multi_scale=0.2)

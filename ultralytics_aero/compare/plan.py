@@ -10,6 +10,7 @@ from typing import Any
 from ultralytics.utils import YAML
 from ultralytics.utils.checks import check_yaml
 
+from ..data import split as splits
 from ..data.frames import Labels
 
 
@@ -28,9 +29,17 @@ class Terms:
     out: Path
 
     @cached_property
-    def digest(self) -> bytes:
-        """Changes with the labels that are scored."""
-        return hashlib.sha256(b"".join(f.image.name.encode() + f.boxes.tobytes() for f in self.labels.frames)).digest()
+    def scored_digest(self) -> bytes:
+        return _digest(self.labels)
+
+    @cached_property
+    def training_digest(self) -> bytes:
+        return _digest(splits.load(self.data, "train")[0])
+
+
+def _digest(labels: Labels) -> bytes:
+    """Return a value that changes with a split's image names or labels."""
+    return hashlib.sha256(b"".join(bytes(Path(f.image.name)) + f.boxes.tobytes() for f in labels.frames)).digest()
 
 
 @dataclass(frozen=True)
@@ -63,11 +72,11 @@ class Entry:
         return {"plots": False} | merged | terms.budget | size | {"data": terms.data, "device": terms.device}
 
     def folder(self, terms: Terms, seed: int | None) -> Path:
-        """Name the folder of one run after all that decides its result, so that nothing stale is ever reused."""
+        """Name the folder of one run after its model, settings and labels, so that a change starts a new one."""
         digest = hashlib.sha256(repr((self.name, terms.data, terms.split, terms.imgsz, terms.device)).encode())
-        digest.update(terms.digest)
+        digest.update(terms.scored_digest)
         if self.needs_training:
-            digest.update(repr((self.settings(terms), terms.threads)).encode())
+            digest.update(repr((self.settings(terms), terms.threads)).encode() + terms.training_digest)
         for file in files_of(check_yaml(self.model, hard=False) or "" if self.needs_training else self.model):
             digest.update(file.read_bytes())
         stem = re.sub(r"[^\w-]", "_", Path(self.model).stem)[:40]

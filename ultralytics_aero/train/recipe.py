@@ -28,7 +28,8 @@ NORM_MOMENTUM = 0.1  # at the host's 0.03, a run of a hundred steps is validated
 def defaults(given: dict[str, Any]) -> dict[str, Any]:
     """Return the recipe that goes under the user's arguments, for their optimizer, device and batch."""
     on_cpu = select_device(given.get("device") or "", verbose=False).type == "cpu"
-    crop = {"crop": None if on_cpu else 0}  # a CPU learns most from small steps, on which an accelerator would idle
+    # A CPU learns most from small steps, on which an accelerator would idle. `multi_scale` would stretch a crop.
+    crop = {"crop": None if on_cpu and not given.get("multi_scale") else 0}
     batch = given.get("batch", DEFAULT_CFG.batch)
     every_batch = {"nbs": int(batch) if isinstance(batch, int | float) and batch >= 1 else DEFAULT_CFG.batch}
     mosaic = {} if given.get("mosaic") else {"close_mosaic": 0}

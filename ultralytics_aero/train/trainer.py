@@ -29,6 +29,8 @@ class AeroTrainer(DurableTrainer):
         ours = recipe.defaults(overrides or {})
         with arguments.accepted():
             super().__init__(dict(cfg) | ours if cfg is DEFAULT_CFG else ours | dict(cfg), overrides, _callbacks)
+        if self.args.crop and (self.args.rect or self.args.multi_scale):
+            raise AeroError("rect and multi_scale work on whole frames, so they cannot be combined with crop")
         if self.device.type == "cpu" and self.args.amp == "bf16":
             self.args.amp = True  # the host allows the name only on CUDA, and on a CPU we use nothing else
         self.batches_done = 0  # in this epoch
@@ -128,7 +130,7 @@ class AeroTrainer(DurableTrainer):
         per_epoch = len(self.train_loader)
         done = self.epoch * per_epoch + self.batches_done - 1
         self.progress = min(1.0, self._share_of_time() if self.args.time else done / (self.epochs * per_epoch))
-        if done > self.warmup_batches:
+        if done > self.warmup_batches or (self.args.time and self.progress > 0.5):  # half the run at most, as in epochs
             for group in self.optimizer.param_groups:
                 group["lr"] = group["initial_lr"] * self.lf(self.epoch)
         self.ema.decay = recipe.average_decay
