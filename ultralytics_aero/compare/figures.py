@@ -24,7 +24,9 @@ def _chart(figure: Figure, x: str, y: str) -> bytes:
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     named = {str(line.get_gid()): line for line in axes.lines if line.get_gid()}
-    for label in axes.legend(list(named.values()), list(named), frameon=False, loc="best").get_texts():
+    # Below the axes, where its markers cannot be taken for results.
+    legend = axes.legend(named.values(), named, frameon=False, loc="upper left", bbox_to_anchor=(0, -0.14))
+    for label in legend.get_texts():
         label.set_parse_math(False)
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=140, bbox_inches="tight")

@@ -16,6 +16,7 @@ h1, h2 { font-weight: 600 } h2 { margin-top: 2.5rem } h3 { font-size: 1rem; font
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .35rem .55rem; text-align: right; border-bottom: 1px solid #d9dee5 } th { vertical-align: bottom }
 td { white-space: nowrap } :is(th, td):first-child { text-align: left }
+td:first-child { white-space: normal; overflow-wrap: anywhere; min-width: 9rem }
 ul, figcaption { color: #55606e; font-size: .9rem; overflow-wrap: anywhere }
 .grid { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fit, minmax(min(400px, 100%), 1fr)) }
 figure { margin: 0; max-width: 800px } img { width: 100% }
