@@ -12,6 +12,7 @@ from ultralytics.utils.torch_utils import select_device
 
 from .. import hardware
 from ..data import split as splits
+from ..data.writer import write_whole
 from ..errors import AeroError
 from ..plugin import register
 from . import measure, report, table, training
@@ -107,8 +108,7 @@ def _run(entry: Entry, terms: Terms, seed: int | None) -> dict[str, Any]:
         run["columns"] |= runner.describe()
         run |= {"seed": seed, "weights": str(weights), "curve": _curve(folder / "results.csv")}
         folder.mkdir(parents=True, exist_ok=True)
-        record.with_suffix(".partial").write_text(json.dumps(run))
-        record.with_suffix(".partial").replace(record)
+        write_whole(record, json.dumps(run))
     run = json.loads(record.read_text())
     return run | {"weights": entry.model if seed is None else folder / "weights" / Path(run["weights"]).name}
 

@@ -61,7 +61,7 @@ def write(labels: Labels, out: Path, fingerprint: str) -> None:
             f"{out / foreign}: not written by a conversion, and in its way. Move it, or choose a new folder"
         )
     out.mkdir(parents=True, exist_ok=True)
-    _replace(out / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(files | earlier)}))
+    write_whole(out / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(files | earlier)}))
     for name in ("data.yaml", *(earlier - files)):
         if (out / name).resolve().is_relative_to(out.resolve()):
             (out / name).unlink(missing_ok=True)
@@ -75,8 +75,8 @@ def write(labels: Labels, out: Path, fingerprint: str) -> None:
     present = {frame.split for frame in labels.frames}
     config: dict[str, Any] = {split: f"images/{split}" if split in present else None for split in SPLITS}
     config["names"] = dict(enumerate(labels.names))
-    _replace(out / "data.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-    _replace(out / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(files), "source": fingerprint}))
+    write_whole(out / "data.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_whole(out / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(files), "source": fingerprint}))
 
 
 def _stems(frames: list[Frame]) -> list[str]:
@@ -109,7 +109,8 @@ def _copy(source: Path, target: Path) -> None:
     os.utime(target, ns=(wanted.st_atime_ns, wanted.st_mtime_ns))
 
 
-def _replace(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str) -> None:
+    """Write a text file so that an interruption leaves the old one or the new one."""
     partial = path.with_name(f".{path.name}.partial")
     partial.write_text(text, "utf-8")
     partial.replace(path)
