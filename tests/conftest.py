@@ -3,6 +3,7 @@ import os
 import runpy
 import shutil
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,21 @@ def scenes(tmp_path_factory):
     from ultralytics_aero.data.scenes import write_dataset
 
     return write_dataset(tmp_path_factory.mktemp("scenes"), 16, 8, (96, 128))
+
+
+@pytest.fixture(scope="session")
+def briefly_trained(scenes, tmp_path_factory):
+    """A function from a YAML to its checkpoint after a few steps, which give every weight and statistic a value."""
+    from support import QUICK
+    from ultralytics import YOLO
+
+    @cache
+    def train(name):
+        model = YOLO(name)
+        model.train(data=scenes, project=tmp_path_factory.mktemp("brief"), **QUICK | {"batch": 4, "epochs": 2})
+        return model.trainer.last
+
+    return train
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,9 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ultralytics_aero import shipped
+
+OURS = sorted(path.name for path in (shipped.CFG / "models").iterdir() if path.name != "rtdetr-r18.yaml")
 QUICK = {"imgsz": 128, "epochs": 1, "batch": 8, "plots": False, "device": "cpu"}
 
 

@@ -1,20 +1,32 @@
 """What this machine's processor can do."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import psutil
 import torch
 
 from . import host
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+LARGEST_REUSED = 32 << 20  # bytes; glibc maps every larger block afresh
+
+
+def chosen_threads() -> int | None:
+    """Return the user's `OMP_NUM_THREADS`."""
+    now = os.environ.get("OMP_NUM_THREADS", "1")
+    chosen = host.OMP_THREADS_AT_START if now == "1" else now  # a later "1" is the host's doing
+    return int(chosen.split(",")[0]) if chosen else None
+
 
 def cpu_threads() -> int:
-    """Return the user's `OMP_NUM_THREADS`, or else the number of physical cores that this process may use."""
-    now = os.environ.get("OMP_NUM_THREADS", "1")
-    if chosen := host.OMP_THREADS_AT_START if now == "1" else now:  # a later "1" is the host's doing
-        return int(chosen.split(",")[0])
+    """Return the user's count, or else the number of physical cores that this process may use."""
+    if chosen := chosen_threads():
+        return chosen
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
@@ -28,6 +40,18 @@ def threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Make glibc reuse the memory of one frame's feature maps for the next.
+
+    Left alone, it returns that memory to the system, and faulting it back in takes up to a fifth of a call.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
+        mallopt(M_TRIM_THRESHOLD, 8 * LARGEST_REUSED)
 
 
 def cpu_has_bf16() -> bool:

@@ -14,8 +14,10 @@ OMP_THREADS_AT_START = os.environ.get("OMP_NUM_THREADS")
 WRAPPED = {
     "cfg:check_dict_alignment": "base custom e allowed_custom_keys",
     "data.utils:check_det_dataset": "dataset autodownload split",
+    "engine.exporter:Exporter.__call__": "self model",
     "engine.model:Model.__init__": "self model",
     "engine.model:Model._smart_load": "self key",
+    "engine.model:Model.export": "self",
     "engine.model:Model.predict": "self",
     "engine.model:Model.train": "self",
     "nn.tasks:_SafeLoad.loading": "weight",
@@ -28,7 +30,10 @@ EXTENDED = {
     "data.dataset:YOLODataset.build_transforms": "self hyp",
     "data.dataset:YOLODataset.get_labels": "self",
     "data.dataset:YOLODataset.load_image": "self i",
+    "engine.exporter:Exporter.get_int8_calibration_dataloader": "self prefix",
+    "engine.predictor:BasePredictor.inference": "self im",
     "engine.predictor:BasePredictor.pre_transform": "self im",
+    "engine.predictor:BasePredictor.setup_model": "self model verbose",
     "engine.trainer:BaseTrainer._get_warmup_iterations": "self num_batches",
     "engine.trainer:BaseTrainer._build_train_pipeline": "self",
     "engine.trainer:BaseTrainer._handle_nan_recovery": "self epoch",
@@ -42,13 +47,16 @@ EXTENDED = {
     "engine.trainer:BaseTrainer._setup_scheduler": "self",
     "engine.trainer:BaseTrainer.build_optimizer": "self model name lr momentum decay",
     "engine.trainer:BaseTrainer.optimizer_step": "self",
+    "engine.validator:BaseValidator.get_model": "self model trainer",
     "models.utils.ops:get_cdn_group": "batch num_classes num_queries class_embed num_dn",
+    "nn.autobackend:AutoBackend._model_type": "p",
     "nn.backends.base:BaseBackend.read_metadata": "file",
     "nn.modules.head:RTDETRDecoder.__init__": "self nc ch hd nq ndp nh ndl d_ffn",
     "nn.modules.head:RTDETRDecoder._get_encoder_input": "self x",
     "nn.modules.utils:multi_scale_deformable_attn_pytorch": "value value_spatial_shapes sampling_locations",
     "nn.tasks:RTDETRDetectionModel.predict": "self x profile batch",
     "optim.muon:muon_update": "grad momentum beta",
+    "utils.export.openvino:torch2openvino": "model im output_dir dynamic quantize calibration_dataset",
 }
 
 _verified = False

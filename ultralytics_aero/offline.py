@@ -12,4 +12,5 @@ def environment(folder: Path) -> dict[str, str]:
     settings.mkdir(parents=True, exist_ok=True)
     for name in "Arial.ttf", "Arial.Unicode.ttf":  # the host downloads these even when it is told that it is offline
         shutil.copyfile(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), settings / name)
-    return {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)}
+    no_telemetry = {"CI": "true", "NNCF_CI": "1"}  # for OpenVINO and its quantizer
+    return {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)} | no_telemetry

@@ -37,8 +37,9 @@ class Page(HTMLParser):
 def test_checkpoints_and_exports_are_scored_alike_and_a_failure_keeps_the_other_rows(trained, tmp_path):
     model = YOLO(shutil.copy(trained[0], tmp_path))
     exported = model.export(format="onnx", imgsz=(192, 256), simplify=False)
-    rows = benchmark([put(tmp_path / "broken.pt", "no"), "best.pt", exported], trained[1])
-    assert rows[1]["mAP50-95"] == pytest.approx(model.val(plots=False).protocols["coco"]["AP"], abs=0.05)
+    put(tmp_path / "fp32.yaml", "quantize: 32")
+    rows = benchmark([put(tmp_path / "broken.pt", "no"), "best.pt@fp32.yaml", exported], trained[1])
+    assert rows[1]["mAP50-95"] == pytest.approx(model.val(plots=False, quantize=32).protocols["coco"]["AP"], abs=0.05)
     assert rows[2]["mAP50-95"] == pytest.approx(rows[1]["mAP50-95"], abs=0.05)
     broken, checkpoint, onnx = records()
     assert (broken["mAP50"], "broken.pt" in broken["error"]) == ("", True)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from ultralytics import RTDETR, YOLO
+from ultralytics import YOLO
 from ultralytics.utils.metrics import box_iou
 from ultralytics.utils.ops import xywh2xyxy
 
@@ -65,11 +65,3 @@ def test_classes_tensors_and_mixed_batches(model, image):
     torch.testing.assert_close(model.predict(tensor)[0].boxes.data, alone.data, atol=1e-3, rtol=0)
     mixed = model.predict([image, image.transpose(1, 0, 2).copy()])[0].boxes
     assert box_iou(alone.xyxy[:2], mixed.xyxy).amax(1).min() > 0.85
-
-
-@pytest.mark.parametrize("opener", [YOLO, RTDETR])
-def test_a_renamed_export_is_still_run_by_us(opener, trained, image, tmp_path):
-    model = YOLO(shutil.copy(trained[0], tmp_path))
-    shutil.move(model.export(format="onnx", imgsz=image.shape[:2], simplify=False), "other.onnx")
-    found = opener("other.onnx").predict(image)[0].boxes.data
-    torch.testing.assert_close(found, model.predict(image)[0].boxes.data, atol=0.01, rtol=0)

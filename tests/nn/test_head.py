@@ -61,11 +61,11 @@ def test_overshadowed_is_the_overlap_with_a_better_box():
     torch.testing.assert_close(covered, torch.tensor([[0, 1 / 3, 0]]))
 
 
-@pytest.mark.parametrize("sample_first", [False, True])
-def test_both_orders_of_attention_equal_the_hosts(sample_first, monkeypatch):
+@pytest.mark.parametrize("route", ["project_then_sample", "project_then_gather", "sample_then_project"])
+def test_every_route_of_attention_equals_the_hosts(route, monkeypatch):
     ours, hosts = shake(DeformableAttention(32, 3, 4, 4)), MSDeformAttn(32, 3, 4, 4)
     hosts.load_state_dict(ours.state_dict())
-    monkeypatch.setattr(ours, "_sampling_first_pays", lambda *_: sample_first)
+    monkeypatch.setattr(ours, "project_then_sample", getattr(ours, route))
     shapes = [[8, 12], [4, 6], [2, 3]]
     query, features = torch.randn(2, 40, 32), torch.randn(2, 126, 32)
     boxes = torch.rand(2, 40, 4) * torch.tensor([1.4, 1.4, 1, 1]) - torch.tensor([0.2, 0.2, 0, 0])  # some lie outside

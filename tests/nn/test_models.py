@@ -3,15 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from support import shake
-from ultralytics import YOLO
+from support import OURS
 from ultralytics.nn.tasks import RTDETRDetectionModel, yaml_model_load
 from ultralytics.utils.torch_utils import get_flops, get_num_params
 
-from ultralytics_aero import shipped
 from ultralytics_aero.nn.model import AeroModel
-
-OURS = sorted(path.name for path in (shipped.CFG / "models").iterdir() if path.name != "rtdetr-r18.yaml")
 
 
 def size(config, nc):
@@ -55,40 +51,6 @@ def test_loss_is_finite_and_reaches_every_parameter(name, objects):
     loss.backward()
     assert loss.isfinite()
     assert [key for key, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()] == []
-
-
-def awake(name):
-    """An untrained model whose signal does not fade, because its batch norms fit their input."""
-    model = YOLO(name)
-    torch.nn.init.normal_(model.model.model[-1].dec_bbox_head[0].layers[-1].weight, std=0.02)
-    shake(model.model.model[-1].input_proj)
-    for norm in model.model.modules():
-        norm.momentum = 1.0
-    model.model.train()(torch.rand(4, 3, 128, 128))
-    return model
-
-
-@pytest.mark.parametrize("name", OURS)
-def test_fused_inference_equals_the_plain_network(name):
-    model, x = awake(name).model.eval(), torch.rand(2, 3, 160, 192)
-    model.model[-1].num_queries = 20  # few enough for attention to sample first
-    expected = model(x)[0].detach()
-    with torch.no_grad():
-        found = model.fuse(verbose=False).fuse(verbose=False).to(memory_format=torch.channels_last)(x)[0]
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("name", OURS)
-def test_onnx_export_gives_the_same_scores_at_other_sizes(name, tmp_path):
-    import onnxruntime
-
-    awake(name).save(tmp_path / "model.pt")
-    model = YOLO(tmp_path / "model.pt")
-    session = onnxruntime.InferenceSession(model.export(format="onnx", imgsz=128, dynamic=True, simplify=False))
-    for shape in (2, 3, 64, 96), (1, 3, 96, 64):
-        x = torch.rand(shape)
-        found, expected = session.run(None, {"images": x.numpy()})[0], model.model(x)[0].detach().numpy()
-        np.testing.assert_allclose(np.sort(found[..., :5], 1), np.sort(expected[..., :5], 1), atol=2e-3)
 
 
 def test_only_the_matcher_reads_from_the_device(monkeypatch):

@@ -52,13 +52,16 @@ def accuracy(runner: Runner, terms: Terms) -> dict[str, Any]:
     }
 
 
-def latencies(calls: Mapping[K, Callable[[Path], Any]], images: Sequence[Path]) -> dict[K, list[float] | Exception]:
+def latencies(
+    calls: Mapping[K, Callable[[Path], Any]], images: Sequence[Path], turns: tuple[int, int] | None = None
+) -> dict[K, list[float] | Exception]:
     """Time each call on the same images, in milliseconds, taking turns so that a busy moment hits all alike.
 
     Every turn starts with an untimed call, during which the previous runtime's threads stop spinning.
     """
     times: dict[K, Any] = {key: [] for key in calls}
-    chosen = np.linspace(0, len(images) - 1, ROUNDS * CALLS).astype(int).reshape(CALLS, ROUNDS).T
+    rounds, repeats = turns or (ROUNDS, CALLS)
+    chosen = np.linspace(0, len(images) - 1, rounds * repeats).astype(int).reshape(repeats, rounds).T
     for number, turn in enumerate(chosen):
         for key in list(calls)[:: -1 if number % 2 else 1]:
             if isinstance(times[key], Exception):

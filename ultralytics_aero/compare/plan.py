@@ -44,13 +44,13 @@ def _digest(labels: Labels) -> bytes:
 
 @dataclass(frozen=True)
 class Entry:
-    """One row of the table: `model`, or `model.yaml@settings.yaml` for a model with training settings of its own."""
+    """One row of the table: `model`, or `model@settings.yaml`: training settings for a YAML, else for `predict`."""
 
     name: str
 
     @property
     def _parts(self) -> tuple[str, str | None]:
-        found = re.fullmatch(r"(.+\.ya?ml)@(.+\.ya?ml)", self.name)
+        found = re.fullmatch(r"(.+(?:\.(?:ya?ml|pt|onnx|torchscript)|_model/?))@(.+\.ya?ml)", self.name)
         return (found[1], found[2]) if found else (self.name, None)
 
     @property
@@ -60,6 +60,11 @@ class Entry:
     @property
     def needs_training(self) -> bool:
         return self.model.lower().endswith((".yaml", ".yml"))
+
+    @property
+    def predict_settings(self) -> dict[str, Any]:
+        file = None if self.needs_training else self._parts[1]
+        return YAML.load(check_yaml(file)) if file else {}
 
     def settings(self, terms: Terms) -> dict[str, Any]:
         """Return the training arguments. No settings file can change the budget, the data or the device."""
@@ -74,7 +79,7 @@ class Entry:
     def folder(self, terms: Terms, seed: int | None) -> Path:
         """Name the folder of one run after its model, settings and labels, so that a change starts a new one."""
         digest = hashlib.sha256(repr((self.name, terms.data, terms.split, terms.imgsz, terms.device)).encode())
-        digest.update(terms.scored_digest)
+        digest.update(terms.scored_digest + (repr(self.predict_settings).encode() if self.predict_settings else b""))
         if self.needs_training:
             digest.update(repr((self.settings(terms), terms.threads)).encode() + terms.training_digest)
         for file in files_of(check_yaml(self.model, hard=False) or "" if self.needs_training else self.model):

@@ -40,7 +40,8 @@ def benchmark(
     Run it again to continue after an interruption, or to add a model. A model that fails gets a row with its error.
 
     Args:
-        models: checkpoints, exported files and YAMLs. `a.yaml@b.yaml` trains `a.yaml` with the settings in `b.yaml`.
+        models: checkpoints, exported files and YAMLs. `a.yaml@b.yaml` trains `a.yaml` with the settings in `b.yaml`,
+            and `a.pt@b.yaml` predicts with them.
         data: a dataset YAML.
         epochs: the budget of each YAML, in epochs.
         time: the budget of each YAML, in hours.
@@ -103,7 +104,7 @@ def _run(entry: Entry, terms: Terms, seed: int | None) -> dict[str, Any]:
     record = folder / "scored.json"
     if not record.is_file():
         weights = entry.model if seed is None else training.train(entry, terms, seed, folder)
-        runner = Runner(weights, terms)
+        runner = Runner(weights, terms, entry.predict_settings)
         run = measure.accuracy(runner, terms)
         run["columns"] |= runner.describe()
         run |= {"seed": seed, "weights": str(weights), "curve": _curve(folder / "results.csv")}
@@ -124,7 +125,7 @@ def _time(rows: list[Row], terms: Terms) -> None:
     calls = {}
     for i, row in enumerate(rows):
         try:
-            calls[i] = Runner(row.runs[0]["weights"], terms).predict
+            calls[i] = Runner(row.runs[0]["weights"], terms, Entry(row.name).predict_settings).predict
         except Exception as error:
             row.fail(error)
     with hardware.threads(terms.threads):  # a model that failed while loading may have changed the count

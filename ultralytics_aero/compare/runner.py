@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 from ultralytics import YOLO
+from ultralytics.nn.tasks import BaseModel
 from ultralytics.utils.torch_utils import get_flops, get_num_params
 
 from ..data.detections import from_corners
 from ..errors import AeroError
+from ..infer import runtime
 from ..metrics.score import CAP
 from ..nn import AeroDecoder
 from .plan import Terms, files_of
@@ -19,7 +21,7 @@ from .plan import Terms, files_of
 class Runner:
     """A checkpoint or exported file behind the host's `predict`, on the benchmark's threads and cap."""
 
-    def __init__(self, weights: str | Path, terms: Terms) -> None:
+    def __init__(self, weights: str | Path, terms: Terms, settings: dict[str, Any]) -> None:
         self.weights, self.model = weights, YOLO(weights)
         if self.model.task != "detect":
             raise AeroError(f"{weights}: a {self.model.task} model, not a detector")
@@ -28,9 +30,11 @@ class Runner:
             self.arguments["imgsz"] = terms.imgsz
         if self.in_pytorch and isinstance(head := self.model.model.model[-1], AeroDecoder):
             self.arguments["queries"] = head.num_queries  # the cap alone would raise them
+        self.arguments |= {key: value for key, value in settings.items() if key not in {"conf", "max_det", "device"}}
         self.predict(terms.labels.frames[0].image)
         self.backend = self.model.predictor.model
-        self._set_threads(terms.threads)
+        torch.set_num_threads(terms.threads)  # the host picks its own count when it loads a model
+        runtime.limit_threads(self.backend, weights, terms.threads)
         self.classes = _class_map(self.backend.names, terms.labels.names, weights)
 
     @property
@@ -57,33 +61,21 @@ class Runner:
             "MB": sum(f.stat().st_size for f in files_of(self.weights)) / 1e6,
         }
         if self.in_pytorch:
-            fused = deepcopy(self.backend.model).cpu().float()
+            fused = deepcopy(self.model.model).cpu().float().eval()
+            BaseModel.fuse(fused, verbose=False)  # batch norms alone, as the papers count
             facts |= {"params": get_num_params(fused) / 1e6, "GFLOPs": get_flops(fused, side) or None}
         return facts
 
     def _runtime(self) -> str:
         stored = {8: "int8", 16: "fp16"}.get(self.backend.metadata.get("args", {}).get("quantize"))
         precision = stored or ("fp16" if self.backend.fp16 else "fp32")
+        if self.in_pytorch and runtime.computes_in(self.backend.model) == torch.bfloat16:
+            precision = "bf16"
         if self.backend.format == "openvino":  # it computes in the processor's fastest float, whatever is stored
             computed = self.backend.ov_compiled_model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
             precision = ("int8 + " if stored == "int8" else "") + {"f32": "fp32", "f16": "fp16"}.get(computed, computed)
         name = {"pt": "PyTorch", "onnx": "ONNX Runtime", "openvino": "OpenVINO"}.get(self.backend.format)
         return f"{name or self.backend.format} {precision}"
-
-    def _set_threads(self, threads: int) -> None:
-        """The host picks PyTorch's count when it loads a model, and leaves the other runtimes to pick theirs."""
-        torch.set_num_threads(threads)
-        backend = self.backend.backend
-        if self.backend.format == "onnx":
-            import onnxruntime
-
-            backend.session_options = onnxruntime.SessionOptions()
-            backend.session_options.intra_op_num_threads = threads
-            backend.load_model(self.weights)
-        elif self.backend.format == "openvino":
-            backend.compile_model.keywords["config"]["INFERENCE_NUM_THREADS"] = threads
-            xml = next(file for file in files_of(self.weights) if file.suffix == ".xml")
-            backend.ov_compiled_model = backend.compile_model(xml)
 
 
 def _class_map(own: dict[int, str], wanted: list[str], weights: str | Path) -> np.ndarray:

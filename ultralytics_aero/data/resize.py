@@ -4,13 +4,17 @@ Padding on two sides only keeps every object on the same cell of the grid, howev
 """
 
 import math
+from collections.abc import Sequence
 
+import cv2
+import numpy as np
+import torch
 from ultralytics.data.augment import LetterBox
 
 STRIDE = 32
 
 
-def scaled_shape(shape: tuple[int, ...], limit: tuple[int, ...]) -> tuple[int, int]:
+def scaled_shape(shape: Sequence[int], limit: Sequence[int]) -> tuple[int, int]:
     """Return the height and width at which a frame just fits in `limit`, rounded as the host's dataset does."""
     gain = min(limit[0] / shape[0], limit[1] / shape[1])
     return min(math.ceil(shape[0] * gain), limit[0]), min(math.ceil(shape[1] * gain), limit[1])
@@ -24,3 +28,18 @@ def round_up(side: float) -> int:
 def padding(shape: int | tuple[int, ...]) -> LetterBox:
     """Return the transform that pads a scaled frame to `shape`."""
     return LetterBox(shape, scaleup=False, center=False)
+
+
+def fit(frames: Sequence[np.ndarray], limit: Sequence[int], flexible: bool) -> list[np.ndarray]:
+    """Scale frames to `limit`. Pad them to it too, or no more than the batch needs if the model is `flexible`."""
+    shapes = [scaled_shape(frame.shape, limit) for frame in frames]
+    size = tuple(map(round_up, np.max(shapes, 0))) if flexible else tuple(limit)
+    pairs = zip(frames, shapes, strict=True)
+    scaled = (frame if frame.shape[:2] == shape else cv2.resize(frame, shape[::-1]) for frame, shape in pairs)
+    return [np.atleast_3d(frame if frame.shape[:2] == size else padding(size)(image=frame)) for frame in scaled]
+
+
+def to_input(frames: Sequence[np.ndarray]) -> torch.Tensor:
+    """Turn equally large BGR or grey frames into a (B, C, H, W) batch: RGB, channels-last and not yet divided."""
+    batch = np.stack([cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) if frame.shape[2] == 3 else frame for frame in frames])
+    return torch.from_numpy(batch).permute(0, 3, 1, 2)

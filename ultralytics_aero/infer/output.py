@@ -1,5 +1,6 @@
 """From the head's output to boxes, the same way in prediction and validation."""
 
+import sys
 from typing import Any
 
 import torch
@@ -21,7 +22,9 @@ def apply_queries(network: Any, args: Any, trained: int | None = None) -> None:
     queries = getattr(args, "queries", None)
     if not isinstance(getattr(network, "model", None), torch.nn.Sequential):
         if queries:
-            raise AeroError("queries= cannot change an exported model: it has the count of its checkpoint")
+            raise AeroError("queries= cannot change an exported model: it has the count of its export")
+        if args.max_det == DEFAULT_CFG.max_det:
+            args.max_det = sys.maxsize
         return
     head = network.model[-1]
     trained = trained or head.num_queries

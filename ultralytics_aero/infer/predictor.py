@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+import torch
 from torch import Tensor
 from ultralytics.engine.results import Results
 from ultralytics.models.rtdetr import RTDETRPredictor
 from ultralytics.utils import ops
 
-from .. import arguments
+from .. import arguments, hardware
 from ..data import resize
 from ..data.detections import write_submission
+from . import runtime
 from .output import apply_queries, select
 
 
@@ -24,6 +25,14 @@ class AeroPredictor(RTDETRPredictor):
             super().__init__(*args, **kwargs)
         self.trained_queries: int | None = None
 
+    def setup_model(self, model: Any, verbose: bool = True) -> None:
+        """Load a private copy of the model, so nothing done to it for speed reaches the user's."""
+        before = torch.get_num_threads()
+        super().setup_model(model, verbose)
+        if before > 1:  # the host has replaced the user's count with its own. One is what importing it leaves
+            torch.set_num_threads(before)
+        runtime.prepare(self.model, model or self.args.model, runtime.precision(self.args))
+
     def setup_source(self, *args: Any, **kwargs: Any) -> None:
         """Start a call. The predictor outlives it, so each call's `queries` starts from the checkpoint's count."""
         network = self.model.model if self.model.format == "pt" else None
@@ -34,13 +43,19 @@ class AeroPredictor(RTDETRPredictor):
 
     def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
         """Scale frames to `imgsz`, and pad them no more than the model and the batch need."""
-        shapes = [resize.scaled_shape(image.shape, self.imgsz) for image in im]
-        flexible = self.args.rect and (self.model.format == "pt" or self.model.dynamic)
-        pad = resize.padding(tuple(map(resize.round_up, np.max(shapes, 0))) if flexible else self.imgsz)
-        return [
-            pad(image=image if image.shape[:2] == shape else cv2.resize(image, shape[::-1]))
-            for image, shape in zip(im, shapes, strict=True)
-        ]
+        return resize.fit(im, self.imgsz, self.args.rect and (self.model.format == "pt" or self.model.dynamic))
+
+    def preprocess(self, im: Tensor | list[np.ndarray]) -> Tensor:
+        """Return the host's batch in fewer passes, and channels-last for PyTorch."""
+        if isinstance(im, Tensor):
+            return super().preprocess(im)
+        layout = torch.preserve_format if self.model.format == "pt" else torch.contiguous_format
+        batch = resize.to_input(self.pre_transform(im)).to(self.device)
+        return batch.to(torch.half if self.model.fp16 else torch.float, memory_format=layout, copy=True).div_(255)
+
+    def inference(self, im: Tensor, *args: Any, **kwargs: Any) -> Any:
+        with hardware.threads(runtime.threads()):
+            return super().inference(im, *args, **kwargs)
 
     def postprocess(self, preds: Any, img: Tensor, orig_imgs: Any) -> list[Results]:
         """Return boxes in each frame's own pixels."""

@@ -1,20 +1,24 @@
 """Validation that keeps a frame's aspect ratio, and scores by the published protocols too."""
 
 import json
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, distributed
 from ultralytics.models.rtdetr import RTDETRValidator
-from ultralytics.utils import LOGGER, RANK, ops
+from ultralytics.utils import LOGGER, NUM_THREADS, RANK, ops
+from ultralytics.utils.torch_utils import smart_inference_mode, unwrap_model
 
-from .. import arguments
+from .. import arguments, hardware
 from ..data.dataset import AeroDataset
 from ..data.detections import from_corners, write_submission
 from ..data.frames import Frame, Labels
 from ..metrics.saved import PROTOCOLS, protocols_of
+from . import runtime
 from .output import apply_queries, select
 
 
@@ -24,6 +28,23 @@ class AeroValidator(RTDETRValidator):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         with arguments.accepted():
             super().__init__(*args, **kwargs)
+        self.dtype = runtime.precision(self.args)  # the host forgets `quantize=32` when it loads the model
+
+    def __call__(self, trainer: Any = None, model: Any = None, **kwargs: Any) -> Any:
+        before = torch.get_num_threads()
+        self.threads = before if trainer or before not in {1, NUM_THREADS} else hardware.cpu_threads()
+        self.source = model or self.args.model
+        with hardware.threads(before):
+            return super().__call__(trainer, model, **kwargs)
+
+    @smart_inference_mode(False)
+    def get_model(self, model: Any, trainer: Any = None) -> Any:
+        """Between epochs on a CPU, validate a fused copy of the averaged weights, as `predict` would run it."""
+        network = super().get_model(model, trainer)
+        if trainer and trainer.device.type == "cpu":
+            network = deepcopy(network).float().fuse(verbose=False)
+            runtime.accelerate(network, torch.bfloat16 if unwrap_model(trainer.model).bf16 else torch.float32)
+        return network
 
     def build_dataset(self, img_path: Any, mode: str = "val", batch: int | None = None) -> AeroDataset:
         return AeroDataset.build(self.args, self.data, img_path, batch, self.args.split or "val", self.args.rect)
@@ -31,7 +52,9 @@ class AeroValidator(RTDETRValidator):
     def init_metrics(self, model: Any) -> None:
         super().init_metrics(model)  # lifts `max_det` to the most crowded image
         self.found: dict[str, np.ndarray] = {}  # in each image's own pixels
+        torch.set_num_threads(self.threads)  # which the host has lowered, if it loaded a model
         if not self.training:
+            runtime.prepare(model, self.source, self.dtype)
             apply_queries(model.model if model.format == "pt" else None, self.args)
 
     def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:

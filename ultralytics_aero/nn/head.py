@@ -1,6 +1,7 @@
 """RT-DETR's decoder, changed so that tiny objects are found and nothing depends on the size of the frame."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,9 +12,9 @@ from ultralytics.nn.modules import RTDETRDecoder
 
 from . import geometry
 from .deformable import DeformableAttention
+from .fused import Attention
 from .layers import attend
 from .registry import register_block
-from .rewrites import linear
 from .targets import Targets
 
 CLASS_PRIOR = 0.01
@@ -38,6 +39,13 @@ class Predictions(NamedTuple):
     denoising: dict[str, Any] | None  # the host's record of which label each denoising query came from
     anchors: Tensor  # (N, 4)
     dense: Dense | None  # only in training
+
+    @classmethod
+    def join(cls, parts: "Sequence[Predictions]") -> "Predictions":
+        """Put together what inference gave for the parts of a batch."""
+        axes = {"boxes": 1, "logits": 1, "proposal_boxes": 0, "proposal_logits": 0}
+        joined: Any = {name: torch.cat([getattr(part, name) for part in parts], axis) for name, axis in axes.items()}
+        return parts[0]._replace(**joined)
 
 
 @register_block
@@ -150,14 +158,16 @@ class AeroDecoder(RTDETRDecoder):
         return self.query_pos_head(facts.to(self.enc_score_head.weight.dtype))
 
     def _self_attend(
-        self, attention: nn.MultiheadAttention, x: Tensor, boxes: Tensor, blocked: Tensor | None
+        self, attention: nn.MultiheadAttention | Attention, x: Tensor, boxes: Tensor, blocked: Tensor | None
     ) -> Tensor:
         """Let queries see each other, each head with its own reach."""
         distances = geometry.log_distances(boxes)
         if blocked is not None:
             distances = distances.masked_fill(blocked, math.inf)
-        query, key, value = linear(x, attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1)
         slopes = torch.linspace(-0.5, -2.5, self.nhead, device=x.device)[:, None, None]
+        if isinstance(attention, Attention):
+            return attention(x, x, x, distances[:, None].to(x.dtype) * slopes.to(x.dtype))
+        query, key, value = F.linear(x, attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1)
         return attention.out_proj(attend(query, key, value, self.nhead, (distances[:, None] * slopes).to(query.dtype)))
 
 

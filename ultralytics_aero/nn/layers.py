@@ -1,5 +1,7 @@
 """Small layers that several blocks share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
@@ -43,9 +45,19 @@ class ChannelGate(nn.Module):
         return self.excite(self.squeeze(x.mean((2, 3), keepdim=True)).relu()).sigmoid()
 
 
+def is_recorded() -> bool:
+    """Say whether something records what is done to tensors: gradients, an export or the compiler."""
+    return torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling()
+
+
 def plain_cpu_inference(x: Tensor) -> bool:
-    """Say whether `x` is on a CPU, and nothing records what is done to it: no gradient, export or compiler."""
-    return x.is_cpu and not (torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling())
+    """Say whether `x` is on a CPU, and nothing records what is done to it."""
+    return x.is_cpu and not is_recorded()
+
+
+def sources(row: Any) -> list[int]:
+    """Return the numbers of the rows that a row of a model reads. The image is -1."""
+    return [j if j >= 0 else row.i + j for j in (row.f if isinstance(row.f, list) else [row.f])]
 
 
 def pool_tokens(x: Tensor, side: int) -> Tensor:

@@ -9,7 +9,10 @@ from torch import Tensor
 from ultralytics.nn.tasks import RTDETRDetectionModel
 from ultralytics.utils import DEFAULT_CFG, LOGGER
 
+from ..errors import AeroError
 from . import rewrites, transfer
+from .fused import Folded, SplitConcat
+from .layers import sources
 from .loss import AeroLoss
 from .registry import loadable
 from .targets import Targets
@@ -43,17 +46,36 @@ class AeroModel(RTDETRDetectionModel):
 
     def head_inputs(self, x: Tensor) -> list[Tensor]:
         """Run all but the head. This is the part that compiles: the head's shapes change with every batch's labels."""
-        *layers, head = self.model
-        outputs = [x]  # the image stands before layer 0
-        for layer in layers:
-            sources = [outputs[j + (j >= 0)] for j in (layer.f if isinstance(layer.f, list) else [layer.f])]
-            outputs.append(layer(sources if isinstance(layer.f, list) else sources[0]))
-        return [outputs[j + (j >= 0)] for j in head.f]
+        outputs = self.row_outputs(x)
+        return [outputs[j] for j in sources(self.model[-1])]
+
+    def row_outputs(self, x: Tensor) -> dict[int, Any]:
+        """Return what leaves every row before the head, and the image as row -1."""
+        outputs = {-1: x}
+        for row in list(self.model)[:-1]:
+            inputs = [outputs[j] for j in sources(row)]
+            outputs[row.i] = row(inputs if isinstance(row.f, list) else inputs[0])
+        return outputs
+
+    @torch.no_grad()
+    def probe(self) -> dict[int, Tensor]:
+        """Return every row's map for a small blank image, which shows the widths as they are after any pruning."""
+        training, image = self.training, next(self.parameters()).new_zeros(1, self.yaml.get("channels", 3), 64, 64)
+        outputs = self.eval().row_outputs(image)
+        self.train(training)
+        return {i: output for i, output in outputs.items() if isinstance(output, Tensor)}
+
+    def predict(self, x: Tensor, *args: Any, embed: list[int] | None = None, **kwargs: Any) -> Any:
+        """Run the network, as the host does."""
+        if gone := [i for i in embed or () if isinstance(self.model[i], Folded | SplitConcat)]:
+            raise AeroError(f"embed={gone[0]}: fusing has merged this row with others. Choose a later one")
+        return super().predict(x, *args, embed=embed, **kwargs)
 
     def fuse(self, *args: Any, **kwargs: Any) -> "AeroModel":
         """Make the model faster for inference, with the same output."""
+        super().fuse(*args, **kwargs)
         rewrites.apply(self)
-        return super().fuse(*args, **kwargs)
+        return self
 
     def load(self, weights: Any, verbose: bool = True) -> None:
         """Take every tensor that has a counterpart in another model, wherever its layer stands there."""

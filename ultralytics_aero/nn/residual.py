@@ -22,7 +22,7 @@ class Residual(nn.Module):
         self.shortcut = Conv(c1, c2, 1, act=False) if project or s > 1 or c1 != c2 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.cv2(self.cv1(x)) + self.shortcut(self.pool(x))).relu_()
+        return self.cv2(self.cv1(x)).add_(self.shortcut(self.pool(x))).relu_()
 
 
 @register_block

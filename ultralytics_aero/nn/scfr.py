@@ -17,6 +17,8 @@ class SCFR(nn.Module):
         self.dilated = CBR(c2 // 2, c2 - c2 // 2, 3, d=2)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Four slices, because Torch-Pruning cannot follow `pixel_unshuffle`.
-        y = self.reduce(torch.cat([x[..., row::2, column::2] for row in (0, 1) for column in (0, 1)], 1))
+        if self.reduce.conv.stride == (1, 1):  # fusing leaves this step to a strided convolution
+            # Four slices, because Torch-Pruning cannot follow `pixel_unshuffle`.
+            x = torch.cat([x[..., row::2, column::2] for row in (0, 1) for column in (0, 1)], 1)
+        y = self.reduce(x)
         return torch.cat([self.dilated(y), y], 1)

@@ -16,9 +16,11 @@ from . import files, parser, routing
 WRAPPERS: dict[str, Callable[..., Any]] = {
     "cfg:check_dict_alignment": routing.check_dict_alignment,
     "data.utils:check_det_dataset": files.check_det_dataset,
+    "engine.exporter:Exporter.__call__": routing.export,
     "engine.model:Model.__init__": routing.model_init,
     "engine.model:Model._smart_load": routing.smart_load,
-    "engine.model:Model.predict": routing.predict,
+    "engine.model:Model.export": routing.with_our_arguments,
+    "engine.model:Model.predict": routing.with_our_arguments,
     "engine.model:Model.train": routing.train,
     "nn.tasks:_SafeLoad.loading": files.restricted_loading,
     "nn.tasks:parse_model": parser.parse_model,

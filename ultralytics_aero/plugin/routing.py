@@ -1,12 +1,13 @@
 """Decide who runs a model: its head does, not its file name or the class it was opened with."""
 
+import json
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import arguments, host, shipped
+from .. import arguments, extras, host, shipped
 from ..errors import NOTHING_TO_RESUME, AeroError
 from .parser import names_our_blocks
 
@@ -16,11 +17,17 @@ OUR_HEAD, HOST_HEAD = "AeroDecoder", "RTDETRDecoder"
 def _head(model: Any) -> str | None:
     """Name the head of a `Model` that we take an interest in: one with our head, or with our blocks."""
     network = model.model
-    if isinstance(network, str | Path) and host.intact("nn.backends.base:BaseBackend.read_metadata"):  # an export
-        from ultralytics.nn.backends.base import BaseBackend
+    return OUR_HEAD if _our_export(network) else _head_of_config(getattr(network, "yaml", None))
 
-        return OUR_HEAD if BaseBackend.read_metadata(network).get("head") == OUR_HEAD else None
-    return _head_of_config(getattr(network, "yaml", None))
+
+def _our_export(network: Any) -> dict[str, Any] | None:
+    """Return the metadata of an exported file with our head."""
+    if not isinstance(network, str | Path) or not host.intact("nn.backends.base:BaseBackend.read_metadata"):
+        return None
+    from ultralytics.nn.backends.base import BaseBackend
+
+    metadata = BaseBackend.read_metadata(network)
+    return metadata if "aero" in metadata or metadata.get("head") == OUR_HEAD else None  # the latter from 0.1.0
 
 
 def _head_of_config(config: Any) -> str | None:
@@ -50,7 +57,9 @@ def smart_load(original: Callable[..., Any], self: Any, key: str, *args: Any, **
     """Wrap `Model._smart_load`."""
     hosts = partial(original, self, key, *args, **kwargs)
     if self.model is not None:
-        return _runner(_head(self), key) or hosts()
+        if (head := _head(self)) and isinstance(self.model, str | Path):
+            extras.require_runtime(self.model)
+        return _runner(head, key) or hosts()
 
     def build(config: dict[str, Any], *args: Any, **kwargs: Any) -> Any:  # only now is the YAML's content at hand
         if network := _runner(_head_of_config(config), key):
@@ -61,17 +70,29 @@ def smart_load(original: Callable[..., Any], self: Any, key: str, *args: Any, **
 
 
 def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> None:
-    """Wrap `Model.__init__`, to report a changed host even when the seams that would notice have moved."""
+    """Wrap `Model.__init__`, to report a changed host whichever seams have moved, and to recall an export's size."""
     if str(args[0] if args else kwargs.get("model")) in shipped.files():
         host.require()
     original(self, *args, **kwargs)
+    if metadata := _our_export(getattr(self, "model", None)):  # the host would run a dynamic file at 640
+        self.overrides["imgsz"] = max(json.loads(str(metadata["imgsz"])))
 
 
-def predict(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `Model.predict`, which checks the arguments itself when it reuses a predictor."""
+def with_our_arguments(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wrap `Model.predict` and `Model.export`, which have the arguments checked before any class of ours sees them."""
     ours = kwargs.keys() & arguments.NAMES and _head(self) == OUR_HEAD
     with arguments.accepted() if ours else nullcontext():
         return original(self, *args, **kwargs)
+
+
+def export(original: Callable[..., Any], self: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wrap `Exporter.__call__`: the host has no way to choose an exporter by model."""
+    if _head_of_config(getattr(model, "yaml", None)) == OUR_HEAD:
+        from ..export.exporter import AeroExporter
+
+        if not isinstance(self, AeroExporter):
+            return AeroExporter(overrides=vars(self.args), _callbacks=self.callbacks)(model)
+    return original(self, model, *args, **kwargs)
 
 
 def train(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ultralytics.nn.tasks import RTDETRDetectionModel
 from ultralytics.utils import LOGGER
 
+from .. import extras
 from ..errors import AeroError
 from ..plugin import register
 from .durable import staged
@@ -102,11 +103,10 @@ def import_weights(source: str, out: str | Path) -> Path:
 
 
 def _open(source: str) -> Any:
-    try:
-        from transformers import AutoConfig, RTDetrForObjectDetection
-        from transformers.utils import logging
-    except ImportError as error:
-        raise AeroError("`aero import` needs the extra `import`: pip install 'ultralytics-aero[import]'") from error
+    extras.require("import", "`aero import`")
+    from transformers import AutoConfig, RTDetrForObjectDetection
+    from transformers.utils import logging
+
     logging.disable_progress_bar()
     try:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)

@@ -87,10 +87,7 @@ class AeroTrainer(DurableTrainer):
             self.args.max_det = max(self.args.max_det, head.num_queries)
 
     def get_validator(self) -> AeroValidator:
-        validator = AeroValidator(self.test_loader, self.save_dir, copy(self.args), self.callbacks)
-        count = torch.get_num_threads()  # which the host lowers when it loads the best checkpoint for the last time
-        validator.add_callback("on_val_start", lambda _: torch.set_num_threads(count))
-        return validator
+        return AeroValidator(self.test_loader, self.save_dir, copy(self.args), self.callbacks)
 
     def build_optimizer(
         self,
