@@ -74,7 +74,7 @@ def caller(file: Path, first: Path, **settings: Any) -> Callable[[Path], Any]:
     model = RTDETR(file)
 
     def call(source: Path) -> None:
-        threads = hardware.cpu_threads() if file.suffix == ".pt" else 1  # PyTorch's would spin beside OpenVINO's
+        threads = hardware.cpu_threads() if file.suffix == ".pt" else 1  # idle ones would slow OpenVINO's
         with hardware.threads(threads):
             list(model.predict(source, stream=True, device="cpu", verbose=False, **settings))
 

@@ -39,7 +39,9 @@ def fit(frames: Sequence[np.ndarray], limit: Sequence[int], flexible: bool) -> l
     return [np.atleast_3d(frame if frame.shape[:2] == size else padding(size)(image=frame)) for frame in scaled]
 
 
-def to_input(frames: Sequence[np.ndarray]) -> torch.Tensor:
-    """Turn equally large BGR or grey frames into a (B, C, H, W) batch: RGB, channels-last and not yet divided."""
+def to_input(frames: Sequence[np.ndarray], channels_last: bool = False) -> torch.Tensor:
+    """Turn equally large BGR or grey frames into a (B, C, H, W) batch, RGB and not yet divided."""
+    if not channels_last:
+        return torch.from_numpy(np.array([cv2.split(frame)[:: -1 if frame.shape[2] == 3 else 1] for frame in frames]))
     batch = np.stack([cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) if frame.shape[2] == 3 else frame for frame in frames])
     return torch.from_numpy(batch).permute(0, 3, 1, 2)

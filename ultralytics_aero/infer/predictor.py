@@ -49,12 +49,12 @@ class AeroPredictor(RTDETRPredictor):
         """Return the host's batch in fewer passes, and channels-last for PyTorch."""
         if isinstance(im, Tensor):
             return super().preprocess(im)
-        layout = torch.preserve_format if self.model.format == "pt" else torch.contiguous_format
-        batch = resize.to_input(self.pre_transform(im)).to(self.device)
-        return batch.to(torch.half if self.model.fp16 else torch.float, memory_format=layout, copy=True).div_(255)
+        with hardware.threads(runtime.threads(self.model)):
+            batch = resize.to_input(self.pre_transform(im), self.model.format == "pt").to(self.device)
+            return batch.to(torch.half if self.model.fp16 else torch.float).div_(255)
 
     def inference(self, im: Tensor, *args: Any, **kwargs: Any) -> Any:
-        with hardware.threads(runtime.threads()):
+        with hardware.threads(runtime.threads(self.model)):
             return super().inference(im, *args, **kwargs)
 
     def postprocess(self, preds: Any, img: Tensor, orig_imgs: Any) -> list[Results]:

@@ -58,8 +58,10 @@ class _Forward:
         return torch.cat(detections), Predictions.join(raw)
 
 
-def threads() -> int:
+def threads(model: Any) -> int:
     """Return all cores, unless PyTorch has another count than the one that the host gives it on loading a model."""
+    if model.format not in {"pt", "torchscript"}:
+        return 1  # PyTorch's idle threads would spin on the cores that the other runtime needs
     now = torch.get_num_threads()
     return hardware.cpu_threads() if now == NUM_THREADS else now
 

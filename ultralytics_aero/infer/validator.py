@@ -54,6 +54,7 @@ class AeroValidator(RTDETRValidator):
         self.found: dict[str, np.ndarray] = {}  # in each image's own pixels
         torch.set_num_threads(self.threads)  # which the host has lowered, if it loaded a model
         if not self.training:
+            torch.set_num_threads(min(self.threads, runtime.threads(model)))
             runtime.prepare(model, self.source, self.dtype)
             apply_queries(model.model if model.format == "pt" else None, self.args)
 

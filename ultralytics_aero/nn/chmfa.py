@@ -29,6 +29,9 @@ class CHMFA(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x1 = self.reduce(x)
         peaks = F.max_pool2d(self.max_in(x1), 3, 2, 1)
-        means = F.avg_pool2d(self.avg_in(x1), 3, 2, 1)
-        skip = F.avg_pool2d(x1, 2, ceil_mode=True)
+        means, skip = self.averages(self.avg_in(x1), x1)
         return self.merge(torch.cat([skip, peaks, self.max_out(peaks), means, self.avg_out(means), self.local(x1)], 1))
+
+    def averages(self, narrow: Tensor, x1: Tensor) -> tuple[Tensor, Tensor]:
+        """Pool the average path and X₁."""
+        return F.avg_pool2d(narrow, 3, 2, 1), F.avg_pool2d(x1, 2, ceil_mode=True)

@@ -69,7 +69,9 @@ class DeformableAttention(MSDeformAttn):
         """Attend from (B, Q, C) queries with (B, Q, 4) normalised fp32 boxes to (B, N, C) features."""
         batch, count = query.shape[:2]
         offsets = self.sampling_offsets(query).float().view(batch, count, self.n_heads, -1, 2)
-        weights = self.attention_weights(query).float().view(batch, count, self.n_heads, -1).softmax(-1)
+        weights = self.attention_weights(query).float().view(batch, count, self.n_heads, -1)
+        # A CPU is slow at a softmax along a short last axis.
+        weights = weights.movedim(3, 0).softmax(0).movedim(0, 3) if plain_cpu_inference(query) else weights.softmax(-1)
         centres, sides = boxes[:, :, None, None].chunk(2, -1)
         locations = centres + offsets * (sides * (0.5 / self.n_points))
         read = self.project_then_sample

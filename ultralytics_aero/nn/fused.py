@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from ultralytics.nn.modules import AIFI
 
+from .chmfa import CHMFA
 from .layers import PartialConv, attend, is_recorded, to_map, to_tokens
 from .pcse import GatedPartialConv
 from .registry import loadable
@@ -78,6 +79,16 @@ class FusedGatedPartialConv(nn.Module):
         gate = self.gate(x)
         gain, shift = ((gate * t).to(x.dtype) for t in (self.gain, self.shift))
         return x * gain + shift if is_recorded() else x.mul_(gain).add_(shift)
+
+
+@loadable
+class FusedCHMFA(CHMFA):
+    """CHMFA with convolutions for its average pools."""
+
+    pools: nn.ModuleList
+
+    def averages(self, narrow: Tensor, x1: Tensor) -> tuple[Tensor, Tensor]:
+        return self.pools[0](narrow), self.pools[1](x1)
 
 
 @loadable

@@ -56,8 +56,9 @@ def clip(boxes: Tensor) -> Tensor:
 
 def log_distances(boxes: Tensor) -> Tensor:
     """Return log(1 + d²/area) from each of (B, Q, 4) boxes to each other, in units of the first: (B, Q, Q)."""
-    x, y, w, h = boxes[:, :, None].unbind(-1)
-    return (((x - x.transpose(1, 2)).square() + (y - y.transpose(1, 2)).square()) / (w * h + 1) + 1).log()
+    x, y, w, h = _columns(boxes)
+    squares = (x - x.transpose(1, 2)).pow_(2).add_((y - y.transpose(1, 2)).pow_(2))
+    return squares.mul_(1 / (w * h + 1)).add_(1).log_()
 
 
 def overshadowed(boxes: Tensor, logits: Tensor) -> Tensor:
@@ -65,9 +66,17 @@ def overshadowed(boxes: Tensor, logits: Tensor) -> Tensor:
 
     "Higher" is a steep ramp and not a step, so that rounding in another runtime cannot flip the result.
     """
-    (left, top), (right, bottom) = (corner[:, :, None].unbind(-1) for corner in corners(boxes))
-    width = (right.minimum(right.transpose(1, 2)) - left.maximum(left.transpose(1, 2))).relu()
-    height = (bottom.minimum(bottom.transpose(1, 2)) - top.maximum(top.transpose(1, 2))).relu()
-    shared, area = width * height, (right - left) * (bottom - top)
-    higher = ((logits[:, None] - logits[:, :, None]) * 20).clamp(0, 1)
-    return (higher * shared / (area + area.transpose(1, 2) - shared + 1e-6)).amax(-1)
+    x, y, w, h = _columns(boxes)
+
+    def shared_length(centre: Tensor, side: Tensor) -> Tensor:
+        low, high = centre - side / 2, centre + side / 2
+        return high.minimum(high.transpose(1, 2)).sub_(low.maximum(low.transpose(1, 2))).relu_()
+
+    shared, area = shared_length(x, w).mul_(shared_length(y, h)), w * h + 5e-7
+    higher = (20 * logits[:, None] - 20 * logits[:, :, None]).clamp_(0, 1)
+    return higher.mul_(shared).div_((area + area.transpose(1, 2)).sub_(shared)).amax(-1)
+
+
+def _columns(boxes: Tensor) -> tuple[Tensor, ...]:
+    """Return four (B, Q, 1) columns, each contiguous so that pairwise arithmetic on them is vectorised."""
+    return boxes.detach().permute(2, 0, 1).contiguous()[..., None].unbind(0)

@@ -40,14 +40,14 @@ class _Convolution(_Kernel):
         geometry = conv.padding, conv.stride, conv.dilation, conv.groups
         if self.weight is None:
             self.weight = ONEDNN._reorder_convolution_weight(conv.weight.to(self.dtype), *geometry, x.shape)
-        return ONEDNN._convolution_pointwise(x, self.weight, self.bias, *geometry, self.activation, [], "")
+        return ONEDNN._convolution_pointwise.default(x, self.weight, self.bias, *geometry, self.activation, [], "")
 
 
 class _Linear(_Kernel):
     def run(self, x: Tensor) -> Tensor:
         if self.weight is None:
             self.weight = ONEDNN._reorder_linear_weight(self.layer.weight.to(self.dtype), x.shape[:-1].numel())
-        return ONEDNN._linear_pointwise(x, self.weight, self.bias, self.activation, [], "")
+        return ONEDNN._linear_pointwise.default(x, self.weight, self.bias, self.activation, [], "")
 
 
 def install(module: Any, dtype: torch.dtype) -> None:

@@ -8,6 +8,8 @@ from ultralytics.nn.modules import Conv
 
 from .registry import loadable, register_block
 
+SMALL_ATTENTION = 400 * 400  # up to this many pairs, plain products beat the fused kernel on a CPU
+
 
 @register_block
 class CBR(Conv):
@@ -42,7 +44,12 @@ class ChannelGate(nn.Module):
         self.excite = nn.Conv2d(hidden, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.excite(self.squeeze(x.mean((2, 3), keepdim=True)).relu()).sigmoid()
+        if x.dtype == torch.bfloat16 and plain_cpu_inference(x):  # where `mean` is three times slower than a product
+            tokens = to_tokens(x)
+            mean = (x.new_ones(len(x), 1, tokens.shape[1]) @ tokens).view(len(x), -1, 1, 1) / tokens.shape[1]
+        else:
+            mean = x.mean((2, 3), keepdim=True)
+        return self.excite(self.squeeze(mean).relu()).sigmoid()
 
 
 def is_recorded() -> bool:
@@ -81,7 +88,12 @@ def pool_tokens(x: Tensor, side: int) -> Tensor:
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Multi-head softmax attention of (B, N, C) queries to (B, M, C) keys, with `bias` added to the logits."""
     query, key, value = (t.reshape(t.shape[0], t.shape[1], heads, -1).transpose(1, 2) for t in (query, key, value))
-    return nn.functional.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
+    if plain_cpu_inference(query) and query.shape[2] * key.shape[2] <= SMALL_ATTENTION:
+        logits = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
+        heard = (logits if bias is None else logits.add_(bias)).softmax(-1) @ value
+    else:
+        heard = nn.functional.scaled_dot_product_attention(query, key, value, bias)
+    return heard.transpose(1, 2).flatten(2)
 
 
 def to_tokens(x: Tensor) -> Tensor:

@@ -8,10 +8,21 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import AIFI, Concat, Conv, RepC3
 from ultralytics.utils.torch_utils import fuse_conv_and_bn
 
-from .fused import Attention, Folded, FusedAIFI, FusedGatedPartialConv, OverwritingPartialConv, SplitConcat, SplitConv
+from .chmfa import CHMFA
+from .fused import (
+    Attention,
+    Folded,
+    FusedAIFI,
+    FusedCHMFA,
+    FusedGatedPartialConv,
+    OverwritingPartialConv,
+    SplitConcat,
+    SplitConv,
+)
 from .layers import sources
 from .pce import ParallelProduct
 from .pcse import PCSE, GatedPartialConv
+from .residual import Residual
 from .scfr import SCFR
 
 FastLinear = nn.Linear  # the class of the linear layers in a checkpoint that version 0.1.0 saved after fusing
@@ -22,15 +33,7 @@ torch.serialization.add_safe_globals([(FastLinear, f"{__name__}.FastLinear")])
 def apply(model: Any) -> None:
     """Rewrite a model in place. Doing it twice changes nothing more."""
     for module in list(model.modules()):
-        if type(module) is AIFI and not module.normalize_before:
-            module.__class__, module.ma = FusedAIFI, Attention(module.ma)
-        elif type(module) is PCSE and type(module.cv2) is GatedPartialConv:
-            module.cv2.partial.__class__ = OverwritingPartialConv
-            module.cv2 = FusedGatedPartialConv(module.cv2)
-        elif type(module) is ParallelProduct:
-            module.partial2.__class__ = OverwritingPartialConv
-        elif type(module) is SCFR and module.reduce.conv.stride == (1, 1):
-            _stride_instead_of_slicing(module.reduce.conv)
+        _rewrite_block(module)
     for layer in model.model[-1].decoder.layers:
         if isinstance(layer.self_attn, nn.MultiheadAttention):
             layer.self_attn = Attention(layer.self_attn)
@@ -45,6 +48,31 @@ def apply(model: Any) -> None:
         before = sources(row)
         if len(before) == 1 and readers[before[0]] == 1 and type(rows[before[0]]) is Concat and rows[before[0]].d == 1:
             _fold_into(row, rows[before[0]], rows, widths, readers)
+
+
+def _rewrite_block(block: Any) -> None:
+    if type(block) is AIFI and not block.normalize_before:
+        block.__class__, block.ma = FusedAIFI, Attention(block.ma)
+    elif type(block) is PCSE and type(block.cv2) is GatedPartialConv:
+        block.cv2.partial.__class__ = OverwritingPartialConv
+        block.cv2 = FusedGatedPartialConv(block.cv2)
+    elif type(block) is ParallelProduct:
+        block.partial2.__class__ = OverwritingPartialConv
+    elif type(block) is SCFR and block.reduce.conv.stride == (1, 1):
+        _stride_instead_of_slicing(block.reduce.conv)
+    elif type(block) is CHMFA:
+        pools = nn.ModuleList([_averaging(block.avg_out.conv, 3), _averaging(block.local.conv, 2)])
+        block.__class__, block.pools = FusedCHMFA, pools
+    if isinstance(block, Residual) and isinstance(block.pool, nn.AvgPool2d) and block.pool.stride == 2:
+        block.pool = _averaging(block.shortcut.conv, 2)
+
+
+def _averaging(reader: nn.Conv2d, side: int) -> nn.Conv2d:
+    """Return an average pool at stride 2 of what `reader` reads, as a convolution: those are several times faster."""
+    channels = reader.in_channels
+    conv = nn.Conv2d(channels, channels, side, 2, (side - 1) // 2, groups=channels, bias=False, device="meta")
+    conv.weight = nn.Parameter(reader.weight.new_full(conv.weight.shape, 1 / side**2), requires_grad=False)
+    return conv
 
 
 def _stride_instead_of_slicing(conv: nn.Conv2d) -> None:
