@@ -8,9 +8,14 @@ from typing import Any
 from .errors import AeroError
 
 MINIMUM = {"queries": 1, "crop": 0}  # whole numbers that default to None
-NAMES = {*MINIMUM, "submission"}
+NAMES = {*MINIMUM, "submission", "tile"}
+SMALLEST_TILE = 64
 
 accepting = ContextVar("accepting", default=False)
+
+
+class Chosen(int):
+    """A number that the user gave, although it is also the host's default."""
 
 
 @contextmanager
@@ -31,3 +36,6 @@ def check(given: dict[str, Any]) -> None:
             raise AeroError(f"{name}={value!r} is not a whole number of at least {minimum}")
     if not isinstance(given.get("submission") or False, bool):
         raise AeroError(f"submission={given['submission']!r} is not True or False")
+    tile = given.get("tile")
+    if tile not in (None, 0, "auto") and (not isinstance(tile, int) or tile < SMALLEST_TILE):
+        raise AeroError(f"tile={tile!r} is not auto, 0 for no tiles, or a side of at least {SMALLEST_TILE} pixels")

@@ -23,6 +23,7 @@ WRAPPED = {
     "nn.tasks:_SafeLoad.loading": "weight",
     "nn.tasks:parse_model": "d ch verbose",
     "utils.checks:check_file": "file",
+    "utils.patches:imread": "filename flags",
 }
 EXTENDED = {
     "data.augment:RandomPerspective.get_params": "self labels",
@@ -30,6 +31,7 @@ EXTENDED = {
     "data.dataset:YOLODataset.build_transforms": "self hyp",
     "data.dataset:YOLODataset.get_labels": "self",
     "data.dataset:YOLODataset.load_image": "self i",
+    "data.loaders:LoadImagesAndVideos._new_video": "self path",
     "engine.exporter:Exporter.get_int8_calibration_dataloader": "self prefix",
     "engine.predictor:BasePredictor.inference": "self im",
     "engine.predictor:BasePredictor.pre_transform": "self im",
@@ -56,6 +58,7 @@ EXTENDED = {
     "nn.modules.utils:multi_scale_deformable_attn_pytorch": "value value_spatial_shapes sampling_locations",
     "nn.tasks:RTDETRDetectionModel.predict": "self x profile batch",
     "optim.muon:muon_update": "grad momentum beta",
+    "utils.plotting:class_activation_map": "model im paths save_dir",
     "utils.export.openvino:torch2openvino": "model im output_dir dynamic quantize calibration_dataset",
 }
 

@@ -34,8 +34,8 @@ def test_anchors_are_in_pixels_and_reach_the_border(height, width):
 def test_geometry_stays_exact_on_a_4k_frame_in_bf16():
     with torch.no_grad(), torch.autocast("cpu"):
         detections, raw = head().eval()(maps(2176, 3840))
-    assert detections.dtype == raw.boxes.dtype == torch.float32
-    assert (raw.boxes[..., :2] % 4 == 0).all()  # an untrained head returns cell centres, which bf16 would round
+    assert detections.dtype == raw[0].dtype == torch.float32
+    assert (raw[0][..., :2] % 4 == 0).all()  # an untrained head returns cell centres, which bf16 would round
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -48,11 +48,11 @@ def test_head_runs_with_half_weights(dtype):
 def test_each_query_gives_one_clipped_box_by_falling_score():
     detections, raw = shake(head())(maps(64, 64, batch=2))
     assert detections.shape == (2, 50, 6)
-    assert geometry.corners(raw.boxes)[0].min() < 0
+    assert geometry.corners(raw[0])[0].min() < 0
     low, high = geometry.corners(detections[..., :4])
     assert low.min() >= -1e-6
     assert high.max() <= 1 + 1e-6
-    torch.testing.assert_close(detections[..., 4], raw.logits[-1].sigmoid().amax(-1).sort(descending=True).values)
+    torch.testing.assert_close(detections[..., 4], raw[1][-1].sigmoid().amax(-1).sort(descending=True).values)
 
 
 def test_overshadowed_is_the_overlap_with_a_better_box():

@@ -8,7 +8,7 @@ from ultralytics.cfg import get_cfg
 from ultralytics.utils import DEFAULT_CFG_DICT
 from ultralytics.utils.ops import xywh2xyxy
 
-from ultralytics_aero.train import recipe
+from ultralytics_aero.train import recipe, tiled
 from ultralytics_aero.train.crops import CropDataset
 
 
@@ -23,7 +23,8 @@ def dataset(folder, box, regions="", **given):
     args = get_cfg(DEFAULT_CFG_DICT | recipe.defaults({"device": "cpu"}) | {"hsv_v": 0} | given)
     random.seed(0)
     np.random.seed(0)
-    return CropDataset.build(args, {"names": {0: "thing"}}, folder / "images", 1, "train", rect=False)
+    kind = tiled.TileDataset if args.tile else CropDataset
+    return kind.build(args, {"names": {0: "thing"}}, folder / "images", 1, "train", rect=False)
 
 
 @pytest.mark.parametrize(
@@ -62,3 +63,32 @@ def test_windows_go_to_the_objects_and_still_show_empty_frames(tmp_path):
         Image.new("RGB", (1280, 720)).save(put(tmp_path / f"images/{name}.png", b""))
     data = dataset(tmp_path, (900, 200, 940, 240))
     assert 0.6 < np.mean([len(data[i]["cls"]) for i in range(len(data)) for _ in range(3)]) < 0.95
+
+
+def sides(data, draws=60):
+    samples = (data[0] for _ in range(draws))
+    return [float(sample["bboxes"][0, 2] * sample["img"].shape[2]) for sample in samples if len(sample["cls"])]
+
+
+@pytest.mark.parametrize(("crop", "side"), [(None, 192), (0, 320)])
+def test_tiles_show_objects_at_their_own_size(crop, side, tmp_path):
+    data = dataset(tmp_path, (900, 200, 910, 210), tile=320, crop=crop, scale=0)
+    assert data[0]["img"].shape[1:] == (side, side)
+    assert np.median(sides(data)) == pytest.approx(10)
+
+
+def test_an_object_larger_than_a_tile_is_taught_as_the_whole_frame_shows_it(tmp_path):
+    data = dataset(tmp_path, (400, 200, 800, 600), tile=320, imgsz=320, scale=0)
+    assert np.median(sides(data)) == pytest.approx(100)
+
+
+def test_frames_that_do_not_fit_in_memory_are_decoded_rarely(tmp_path, monkeypatch):
+    for i in range(20):
+        Image.new("RGB", (1280, 720)).save(put(tmp_path / f"images/{i}.jpg", b""))
+        put(tmp_path / f"labels/{i}.txt", "0 0.5 0.5 0.01 0.01")
+    decoded, read = [], tiled.images.read
+    monkeypatch.setattr(tiled.images, "read", lambda file, channels: decoded.append(file) or read(file, channels))
+    monkeypatch.setattr(tiled, "POOL_BYTES", 10**7)
+    data = dataset(tmp_path, (900, 200, 910, 210), tile=320)
+    assert len(sides(data, 300)) > 200
+    assert (len(decoded) < 70, len(set(decoded)) > 12, len(data.pool.frames)) == (True, True, 3)

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 from matplotlib.figure import Figure
-from ultralytics.utils.patches import imread
 
+from ..data import images
 from ..data.frames import Frame
 from ..metrics.matching import as_detections, match
 from .table import Row
@@ -69,7 +69,7 @@ def picture(frame: Frame, found: np.ndarray) -> tuple[bytes, dict[str, int]]:
     hit, taken = (matched[:, 0] for matched in match(found, truth))
     boxes = dict(zip(COLOURS, (found[hit], truth[~taken], found[~hit]), strict=True))
     gain = PICTURE_WIDTH / max(frame.size)
-    image = cv2.resize(imread(frame.image), None, fx=gain, fy=gain, interpolation=cv2.INTER_AREA)
+    image = cv2.resize(images.read(frame.image), None, fx=gain, fy=gain, interpolation=cv2.INTER_AREA)
     for kind, rows in boxes.items():
         for x, y, w, h in (rows[:, :4] * gain).round().astype(int).tolist():
             cv2.rectangle(

@@ -1,6 +1,7 @@
 """The benchmark's two measurements."""
 
 import time
+from base64 import b64encode
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,11 +45,13 @@ def accuracy(runner: Runner, terms: Terms) -> dict[str, Any]:
     columns |= {"main_mAP50": coco["main_AP50"], "main_mAP50-95": coco["main_AP"]}
     if official := scores.get("visdrone"):
         columns |= {"VisDrone_AP50": official["AP50"], "VisDrone_AP": official["AP"]}
+    heatmaps = [runner.heatmap(labels.frames[i].image) for i in pictured(terms)]
     return {
         "columns": columns,
         "scores": {name: score.as_dict() for name, score in scores.items()},
         "threshold": threshold,
         "pictured": [found[i][found[i][:, 4] >= threshold].tolist() for i in pictured(terms)],
+        "heatmaps": [b64encode(jpeg).decode() for jpeg in heatmaps if jpeg],
     }
 
 

@@ -1,6 +1,6 @@
 """The benchmark's report: one HTML file that needs no other, and no script."""
 
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from html import escape
 from statistics import fmean
 
@@ -63,11 +63,13 @@ def _pictures(rows: list[Row], terms: Terms) -> str:
     key = "".join(f'<span class="key" style="background:{c}"></span>{kind}' for kind, c in figures.COLOURS.items())
     parts = [f"<h2>Side by side</h2><p>At IoU 0.5 and each model's best-F1 confidence.{key}</p>"]
     for position, index in enumerate(pictured(terms)):
-        frame, drawn = terms.labels.frames[index], []
+        frame, drawn, heat = terms.labels.frames[index], [], []
         for row, name in zip(rows, figures.short_names(rows), strict=True):
             jpeg, counts = figures.picture(frame, matrix(row.runs[0]["pictured"][position], 6))
             drawn.append(_figure(jpeg, "jpeg", f"{name}: " + ", ".join(f"{n} {kind}" for kind, n in counts.items())))
-        parts.append(f"<h3>{escape(frame.image.name)}</h3>{_grid(drawn)}")
+            if heatmaps := row.runs[0].get("heatmaps"):
+                heat.append(_figure(b64decode(heatmaps[position]), "jpeg", f"{name}: heatmap of its strongest boxes"))
+        parts.append(f"<h3>{escape(frame.image.name)}</h3>{_grid(drawn)}{_grid(heat)}")
     return "".join(parts)
 
 

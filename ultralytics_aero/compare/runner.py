@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,14 @@ class Runner:
         rows = from_corners(self.predict(image, conf=0.001).boxes.data.cpu().numpy())
         rows[:, 5] = self.classes[rows[:, 5].astype(int)]
         return rows[rows[:, 5] >= 0]
+
+    def heatmap(self, image: Path) -> bytes | None:
+        """Return the host's picture of where the strongest detections come from. It needs gradients and one pass."""
+        if not self.in_pytorch or getattr(self.model.predictor, "tiler", None):
+            return None
+        with TemporaryDirectory() as folder:
+            self.predict(image, visualize=True, save_dir=folder)
+            return next(Path(folder).glob("*_cam.jpg")).read_bytes()
 
     def describe(self) -> dict[str, Any]:
         """Return the columns that do not depend on the data. GFLOPs are for a square input, as the papers count."""

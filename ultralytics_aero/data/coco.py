@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import AeroError
-from .frames import Frame, Labels, fit_to_image, image_size, numbers, table
+from .frames import Frame, Labels, fit_to_image, numbers, table
+from .images import image_size
 from .tree import Tree, split_in
 
 

@@ -12,7 +12,7 @@ from ultralytics.data.utils import get_split_fraction
 from ultralytics.utils import LOGGER, colorstr
 from ultralytics.utils.ops import xyxy2xywh
 
-from . import resize, yolo
+from . import images, resize, yolo
 from .frames import Frame, clean
 
 
@@ -50,7 +50,15 @@ class AeroDataset(YOLODataset):
     @npy_files.setter
     def npy_files(self, _: list[Path]) -> None:
         # The host reads, replaces or deletes `frame.npy` beside `frame.jpg`, where thermal cameras keep raw values.
-        self._npy_files = [Path(f"{file}.cache.npy") for file in self.im_files]
+        self._npy_files = [Path(f"{file}.aero.npy") for file in self.im_files]
+
+    @property
+    def cv2_flag(self) -> images.Reader:
+        return self._reader
+
+    @cv2_flag.setter
+    def cv2_flag(self, flags: int) -> None:
+        self._reader = images.Reader.of(flags, self.channels)
 
     def get_labels(self) -> list[dict[str, Any]]:
         """Read headers and labels. The host's scan would re-encode any JPEG that has bytes after its end marker."""

@@ -1,7 +1,6 @@
 """What every reader returns, and the checks that all of them share."""
 
 import math
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ..errors import AeroError
+from .images import header
 
 ANY_CLASS = -1  # the class of an ignored region that hides everything
-ORIENTATION = 274  # the EXIF tag, whose values from 5 up swap width and height
 
 
 @dataclass
@@ -75,34 +73,12 @@ def class_index(value: float, count: float, where: str) -> int:
     return int(value)
 
 
-def _header(path: Path) -> tuple[tuple[int, int], int]:
-    """Return an image's stored size and EXIF orientation, without decoding it."""
-    # The host replaces `Image.open` with one that answers a damaged file by installing a HEIF package.
-    open_image = getattr(sys.modules.get("ultralytics.utils.patches"), "_image_open", Image.open)
-    try:
-        with open_image(path) as image:
-            return image.size, Image.Image.getexif(image).get(ORIENTATION, 1)  # PNG's own method decodes the pixels
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise AeroError(f"{path}: cannot read this image ({error})") from error
-
-
-def image_size(path: Path) -> tuple[int, int]:
-    """Return the width and height of an image as training will see it."""
-    size, orientation = _header(path)
-    if orientation < 5:
-        return size
-    from ultralytics.data.utils import exif_size  # imports PyTorch, which reading labels otherwise avoids
-
-    with Image.open(path) as image:
-        return exif_size(image)
-
-
 def fit_to_image(frame: Frame, stated: Sequence[float], where: str) -> Frame:
     """Move boxes from the image size that a label file states onto the image itself."""
     width, height = stated
     if not (width and height) or (width, height) == frame.size:
         return frame
-    _, orientation = _header(frame.image)
+    _, orientation = header(frame.image)
     turned = orientation >= 5 and (height, width) == frame.size  # labelled by a tool that ignores EXIF
     gains = np.array(frame.size) / stated
     if not turned and not math.isclose(*gains, rel_tol=0.01):

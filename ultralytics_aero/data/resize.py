@@ -36,7 +36,12 @@ def fit(frames: Sequence[np.ndarray], limit: Sequence[int], flexible: bool) -> l
     size = tuple(map(round_up, np.max(shapes, 0))) if flexible else tuple(limit)
     pairs = zip(frames, shapes, strict=True)
     scaled = (frame if frame.shape[:2] == shape else cv2.resize(frame, shape[::-1]) for frame, shape in pairs)
-    return [np.atleast_3d(frame if frame.shape[:2] == size else padding(size)(image=frame)) for frame in scaled]
+    return [pad(frame, size) for frame in scaled]
+
+
+def pad(frame: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Return a frame as (H, W, C), padded to `size`."""
+    return np.atleast_3d(frame if frame.shape[:2] == size else padding(size)(image=np.atleast_3d(frame)))
 
 
 def to_input(frames: Sequence[np.ndarray], channels_last: bool = False) -> torch.Tensor:

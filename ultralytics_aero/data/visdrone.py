@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import AeroError
-from .frames import Frame, Labels, class_index, image_size, lines, numbers, table
+from .frames import Frame, Labels, class_index, lines, numbers, table
+from .images import image_size
 from .tree import Tree
 
 NAMES = ["pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor"]

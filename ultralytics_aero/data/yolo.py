@@ -9,7 +9,8 @@ import yaml
 
 from ..errors import AeroError
 from . import visdrone
-from .frames import ANY_CLASS, Frame, Labels, class_index, clean, image_size, lines, numbers, table
+from .frames import ANY_CLASS, Frame, Labels, class_index, clean, lines, numbers, table
+from .images import image_size
 from .tree import SPLITS, Tree
 
 MOST_UNNAMED_CLASSES = 10_000

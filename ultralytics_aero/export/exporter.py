@@ -13,6 +13,7 @@ from ultralytics.utils import LOGGER
 
 from .. import __version__, arguments, extras, hardware
 from ..errors import AeroError
+from ..infer import tiles
 from ..infer.output import apply_queries
 from . import check, samples
 
@@ -28,6 +29,7 @@ class AeroExporter(Exporter):
 
     def __call__(self, model: Any) -> str:
         model, args = deepcopy(model).float().eval(), self.args
+        self.tile = tiles.side(args, model.tile)
         apply_queries(model, args)
         if args.quantize == 8 and not args.data:  # the host would download COCO images
             args.data = dict(getattr(model, "args", {})).get("data")
@@ -47,15 +49,15 @@ class AeroExporter(Exporter):
     def run_callbacks(self, event: str) -> None:
         if event == "on_export_start":
             # Several of the host's formats go by this name, to leave the normalised boxes alone.
-            self.metadata |= {"head": "RTDETRDecoder", "aero": __version__}
+            self.metadata |= {"head": "RTDETRDecoder", "aero": __version__, "tile": self.tile}
         super().run_callbacks(event)
 
     def _samples(self, count: int) -> list[torch.Tensor]:
-        return samples.inputs(self.args.data, count, self.imgsz, self.metadata["channels"], self.args.dynamic)
+        return samples.inputs(self.args.data, count, self.imgsz, self.metadata["channels"], bool(self.tile))
 
     def get_int8_calibration_dataloader(self, prefix: str = "") -> DataLoader:
         """Return training images, prepared as `predict` prepares them."""
-        images = samples.inputs(self.args.data, CALIBRATION_IMAGES, self.imgsz, self.metadata["channels"], False)
+        images = self._samples(CALIBRATION_IMAGES)
         LOGGER.info(f"{prefix} calibrating on {len(images)} training images of {self.args.data}")
         rows: Any = [{"img": image} for image in images]
         return DataLoader(rows, min(self.args.batch, len(rows)), drop_last=True)

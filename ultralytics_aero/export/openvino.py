@@ -30,8 +30,9 @@ def convert(model: Any, im: Any, dynamic: bool, quantize: Any, calibration_datas
 def _keep_in_fp32(graph: Any, geometry: list[Any]) -> None:
     """Protect operations from fp16 and bf16.
 
-    OpenVINO has a mark for this, but its CPU plugin rewrites subtractions and divisions, and drops the mark. It does
-    spare whatever reaches an output without a matrix product. So one element of each result, times zero, is added there.
+    OpenVINO has a mark for this, but its CPU plugin rewrites subtractions and divisions, and drops the mark. It
+    does spare whatever reaches an output without a matrix product. So one element of each result, times zero, is added
+    to the output.
     """
     (result,) = graph.get_results()
     output = result.input_value(0)

@@ -1,29 +1,33 @@
-"""Prediction that keeps a frame's aspect ratio."""
+"""Prediction that keeps a frame's aspect ratio, and its resolution too where tiles are asked for."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torchvision.ops import nms
 from ultralytics.engine.results import Results
 from ultralytics.models.rtdetr import RTDETRPredictor
 from ultralytics.utils import ops
+from ultralytics.utils.plotting import class_activation_map
 
 from .. import arguments, hardware
 from ..data import resize
 from ..data.detections import write_submission
-from . import runtime
-from .output import apply_queries, select
+from . import runtime, sources, tiles
+from .output import apply_queries, detections, select
 
 
 class AeroPredictor(RTDETRPredictor):
-    """The host's RT-DETR predictor, with frames scaled and padded as in training."""
+    """The host's RT-DETR predictor, with frames read, scaled and padded as in training."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         with arguments.accepted():
             super().__init__(*args, **kwargs)
         self.trained_queries: int | None = None
+        self.tiler: tiles.Tiler | None = None
 
     def setup_model(self, model: Any, verbose: bool = True) -> None:
         """Load a private copy of the model, so nothing done to it for speed reaches the user's."""
@@ -33,42 +37,66 @@ class AeroPredictor(RTDETRPredictor):
             torch.set_num_threads(before)
         runtime.prepare(self.model, model or self.args.model, runtime.precision(self.args))
 
-    def setup_source(self, *args: Any, **kwargs: Any) -> None:
+    def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
         """Start a call. The predictor outlives it, so each call's `queries` starts from the checkpoint's count."""
+        super().setup_source(sources.load(source, self.args, self.model.channels), *args, **kwargs)
+        self.tiler = None if self.source_type.tensor else tiles.Tiler.of(self.model, self.args)
         network = self.model.model if self.model.format == "pt" else None
         if network is not None:
             self.trained_queries = self.trained_queries or network.model[-1].num_queries
-        apply_queries(network, self.args, self.trained_queries)
-        super().setup_source(*args, **kwargs)
+        apply_queries(network, self.args, self.trained_queries, tiled=bool(self.tiler))
 
     def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
         """Scale frames to `imgsz`, and pad them no more than the model and the batch need."""
-        return resize.fit(im, self.imgsz, self.args.rect and (self.model.format == "pt" or self.model.dynamic))
+        return resize.fit(im, self.imgsz, self.args.rect and runtime.takes_any_size(self.model))
 
     def preprocess(self, im: Tensor | list[np.ndarray]) -> Tensor:
-        """Return the host's batch in fewer passes, and channels-last for PyTorch."""
-        if isinstance(im, Tensor):
-            return super().preprocess(im)
-        with hardware.threads(runtime.threads(self.model)):
-            batch = resize.to_input(self.pre_transform(im), self.model.format == "pt").to(self.device)
-            return batch.to(torch.half if self.model.fp16 else torch.float).div_(255)
+        """Return the host's batch in fewer passes."""
+        return super().preprocess(im) if isinstance(im, Tensor) else runtime.batch(self.model, self.pre_transform(im))
 
     def inference(self, im: Tensor, *args: Any, **kwargs: Any) -> Any:
+        """Return each frame's `left, top, right, bottom, score, class` rows, in its own pixels."""
         with hardware.threads(runtime.threads(self.model)):
-            return super().inference(im, *args, **kwargs)
+            if self.args.embed:
+                return super().inference(im, *args, **kwargs)
+            paths, frames, _ = self.batch
+            found: list[Any] = [None] * len(im)
+            if not self.tiler or any(map(self.tiler.splits, frames)):
+                output = detections(super().inference(im, *args, **kwargs))
+                found = [self._on_frame(rows, im, frame) for rows, frame in zip(output, frames, strict=True)]
+            if self.tiler:
+                found = [
+                    self.tiler(frame, whole, partial(self._run_tiles, Path(path))).to(self.device)
+                    for path, frame, whole in zip(paths, frames, found, strict=True)
+                ]
+            return found
 
-    def postprocess(self, preds: Any, img: Tensor, orig_imgs: Any) -> list[Results]:
-        """Return boxes in each frame's own pixels."""
-        as_given = isinstance(orig_imgs, Tensor)  # a tensor goes to the network unchanged
-        if as_given:
+    def _on_frame(self, rows: Tensor, im: Tensor, frame: Any) -> Tensor:
+        if isinstance(frame, Tensor):  # a tensor goes to the network unchanged
+            return select(rows, im.shape[2:], im.shape[2:], self.args)
+        height, width = resize.scaled_shape(frame.shape, self.imgsz)
+        boxes = select(rows, im.shape[2:], (height, width), self.args, capped=not self.tiler)
+        gains = height / frame.shape[0], width / frame.shape[1]
+        boxes[:, :4] = ops.scale_boxes(im.shape[2:], boxes[:, :4], frame.shape, (gains, (0, 0)))
+        return boxes
+
+    def _run_tiles(self, path: Path, crops: list[np.ndarray], windows: np.ndarray) -> Any:
+        batch = runtime.batch(self.model, crops)
+        if not self.args.visualize:
+            return self.model(batch)
+        names = [f"{path.stem}_{left}_{top}.jpg" for left, top, *_ in windows]
+        return class_activation_map(
+            self.model, batch, names, self.save_dir, conf=self.args.conf, classes=self.args.classes
+        )
+
+    def postprocess(self, preds: list[Tensor], img: Tensor, orig_imgs: Any) -> list[Results]:
+        """Wrap each frame's rows."""
+        if isinstance(orig_imgs, Tensor):
             orig_imgs = ops.convert_torch2numpy_batch(orig_imgs)[..., ::-1]
         results = []
-        batch = preds[0] if isinstance(preds, list | tuple) else preds
-        for rows, frame, path in zip(batch, orig_imgs, self.batch[0], strict=False):
-            height, width = frame.shape[:2] if as_given else resize.scaled_shape(frame.shape, self.imgsz)
-            boxes = select(rows, img.shape[2:], (height, width), self.args)
-            gains = height / frame.shape[0], width / frame.shape[1]
-            boxes[:, :4] = ops.scale_boxes(img.shape[2:], boxes[:, :4], frame.shape, (gains, (0, 0)))
+        for boxes, frame, path in zip(preds, orig_imgs, self.batch[0], strict=True):
+            if self.args.mode == "track":  # a tracker would give a faint second box on an object an id of its own
+                boxes = boxes[nms(boxes[:, :4], boxes[:, 4], self.args.iou)]
             results.append(Results(frame, path=path, names=self.model.names, boxes=boxes))
             if getattr(self.args, "submission", False):
                 write_submission(self.save_dir, Path(path), boxes.cpu().numpy())

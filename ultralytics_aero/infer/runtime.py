@@ -4,14 +4,17 @@ import platform
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from ultralytics.utils import NUM_THREADS
 
 from .. import hardware
+from ..data import resize
 from ..nn import kernels
 from ..nn.head import Predictions
 from ..nn.layers import is_recorded
+from ..nn.model import AeroModel
 
 
 def precision(args: Any) -> torch.dtype:
@@ -60,10 +63,24 @@ class _Forward:
 
 def threads(model: Any) -> int:
     """Return all cores, unless PyTorch has another count than the one that the host gives it on loading a model."""
-    if model.format not in {"pt", "torchscript"}:
+    if getattr(model, "format", "pt") not in {"pt", "torchscript"}:
         return 1  # PyTorch's idle threads would spin on the cores that the other runtime needs
     now = torch.get_num_threads()
     return hardware.cpu_threads() if now == NUM_THREADS else now
+
+
+def takes_any_size(model: Any) -> bool:
+    """Say whether a model, loaded by the host or not, is anything but an export of a fixed size."""
+    return getattr(model, "format", "pt") == "pt" or bool(model.dynamic)
+
+
+def batch(model: Any, frames: list[np.ndarray]) -> Tensor:
+    """Return equally large frames as a model's input."""
+    in_pytorch = getattr(model, "format", "pt") == "pt"
+    device = next(model.parameters()).device if isinstance(model, AeroModel) else model.device
+    with hardware.threads(threads(model)):
+        images = resize.to_input(frames, channels_last=in_pytorch).to(device)
+        return images.to(torch.half if getattr(model, "fp16", False) else torch.float).div_(255)
 
 
 def limit_threads(model: Any, file: str | Path, count: int) -> None:

@@ -1,6 +1,7 @@
 """Validation that keeps a frame's aspect ratio, and scores by the published protocols too."""
 
 import json
+import sys
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +15,13 @@ from ultralytics.utils import LOGGER, NUM_THREADS, RANK, ops
 from ultralytics.utils.torch_utils import smart_inference_mode, unwrap_model
 
 from .. import arguments, hardware
+from ..data import images
 from ..data.dataset import AeroDataset
 from ..data.detections import from_corners, write_submission
 from ..data.frames import Frame, Labels
 from ..metrics.saved import PROTOCOLS, protocols_of
-from . import runtime
-from .output import apply_queries, select
+from . import runtime, tiles
+from .output import apply_queries, detections, select
 
 
 class AeroValidator(RTDETRValidator):
@@ -50,13 +52,17 @@ class AeroValidator(RTDETRValidator):
         return AeroDataset.build(self.args, self.data, img_path, batch, self.args.split or "val", self.args.rect)
 
     def init_metrics(self, model: Any) -> None:
+        cap = self.args.max_det
         super().init_metrics(model)  # lifts `max_det` to the most crowded image
+        self.network, self.tiler = model, tiles.Tiler.of(model, self.args)
+        if self.tiler:
+            self.args.max_det = sys.maxsize if self.training else cap
         self.found: dict[str, np.ndarray] = {}  # in each image's own pixels
         torch.set_num_threads(self.threads)  # which the host has lowered, if it loaded a model
         if not self.training:
             torch.set_num_threads(min(self.threads, runtime.threads(model)))
             runtime.prepare(model, self.source, self.dtype)
-            apply_queries(model.model if model.format == "pt" else None, self.args)
+            apply_queries(model.model if model.format == "pt" else None, self.args, tiled=bool(self.tiler))
 
     def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batch = super().preprocess(batch)
@@ -65,11 +71,19 @@ class AeroValidator(RTDETRValidator):
     def postprocess(self, preds: Any) -> list[dict[str, Tensor]]:
         """Return boxes in the input's pixels, as the host's metrics expect."""
         output = []
-        batch = preds[0] if isinstance(preds, list | tuple) else preds
-        for rows, shape, (gains, _) in zip(batch, self.batch["ori_shape"], self.batch["ratio_pad"], strict=True):
-            boxes = select(rows, self.batch["img"].shape[2:], (shape[0] * gains[0], shape[1] * gains[1]), self.args)
+        facts = (self.batch[key] for key in ("im_file", "ori_shape", "ratio_pad"))
+        for rows, file, shape, (gains, _) in zip(detections(preds), *facts, strict=True):
+            scaled = shape[0] * gains[0], shape[1] * gains[1]
+            boxes = select(rows, self.batch["img"].shape[2:], scaled, self.args, capped=not self.tiler)
+            if self.tiler:  # the batch was the whole-frame pass
+                scale = boxes.new_tensor([*gains[::-1], *gains[::-1], 1, 1])
+                frame = images.read(file, self.data["channels"])
+                boxes = self.tiler(frame, boxes / scale, self._run_tiles).to(self.device) * scale
             output.append({"bboxes": boxes[:, :4], "conf": boxes[:, 4], "cls": boxes[:, 5]})
         return output
+
+    def _run_tiles(self, crops: list[np.ndarray], _: Any) -> Any:
+        return self.network(runtime.batch(self.network, crops))
 
     def update_metrics(self, preds: list[dict[str, Tensor]], batch: dict[str, Any]) -> None:
         super().update_metrics(preds, batch)

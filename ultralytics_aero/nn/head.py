@@ -41,8 +41,9 @@ class Predictions(NamedTuple):
     dense: Dense | None  # only in training
 
     @classmethod
-    def join(cls, parts: "Sequence[Predictions]") -> "Predictions":
+    def join(cls, raw: Sequence[tuple[Any, ...]]) -> "Predictions":
         """Put together what inference gave for the parts of a batch."""
+        parts = [cls(*part) for part in raw]
         axes = {"boxes": 1, "logits": 1, "proposal_boxes": 0, "proposal_logits": 0}
         joined: Any = {name: torch.cat([getattr(part, name) for part in parts], axis) for name, axis in axes.items()}
         return parts[0]._replace(**joined)
@@ -112,7 +113,7 @@ class AeroDecoder(RTDETRDecoder):
         if self.training:
             return raw
         detections = self.postprocess(boxes / size, logits.sigmoid())
-        return detections if self.export else (detections, raw)
+        return detections if self.export else (detections, tuple(raw))  # the host's heatmaps need a plain tuple
 
     def postprocess(self, boxes: Tensor, scores: Tensor) -> Tensor:
         """Return one clipped box per query, under its best class, by falling score."""

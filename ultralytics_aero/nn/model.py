@@ -12,6 +12,7 @@ from ultralytics.utils import DEFAULT_CFG, LOGGER
 from ..errors import AeroError
 from . import rewrites, transfer
 from .fused import Folded, SplitConcat
+from .head import Predictions
 from .layers import sources
 from .loss import AeroLoss
 from .registry import loadable
@@ -23,6 +24,7 @@ class AeroModel(RTDETRDetectionModel):
     """The host's RT-DETR model with our loss."""
 
     criterion: AeroLoss | None = None
+    tile = 0  # the side of the tiles that it was trained on, if any
     # The trainer sets these two. They apply to training steps alone.
     bf16 = False
     compile_mode: str | bool = False
@@ -42,7 +44,7 @@ class AeroModel(RTDETRDetectionModel):
             with torch.autocast("cpu", enabled=self.bf16):
                 preds = self.model[-1](trunk(self, images), targets)
         with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
-            return self.criterion(preds if self.training else preds[1], targets)
+            return self.criterion(preds if self.training else Predictions(*preds[1]), targets)
 
     def head_inputs(self, x: Tensor) -> list[Tensor]:
         """Run all but the head. This is the part that compiles: the head's shapes change with every batch's labels."""

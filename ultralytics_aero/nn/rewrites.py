@@ -63,7 +63,7 @@ def _rewrite_block(block: Any) -> None:
     elif type(block) is CHMFA:
         pools = nn.ModuleList([_averaging(block.avg_out.conv, 3), _averaging(block.local.conv, 2)])
         block.__class__, block.pools = FusedCHMFA, pools
-    if isinstance(block, Residual) and isinstance(block.pool, nn.AvgPool2d) and block.pool.stride == 2:
+    if issubclass(type(block), Residual) and type(block.pool) is nn.AvgPool2d and block.pool.stride == 2:
         block.pool = _averaging(block.shortcut.conv, 2)
 
 

@@ -1,4 +1,4 @@
-"""Let the host find our YAMLs, read raw datasets and open our checkpoints."""
+"""Let the host find our YAMLs, read raw datasets and frames, and open our checkpoints."""
 
 import re
 from collections.abc import Callable
@@ -29,6 +29,12 @@ def check_det_dataset(
 
     data = original(prepare(file, autodownload, split), False, split, *args, **kwargs)
     return {**data, "yaml_file": name}  # checkpoints then name the dataset, not this machine's copy of it
+
+
+def imread(original: Callable[..., Any], filename: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wrap `patches.imread`: our loaders pass flags that read the file themselves."""
+    read = getattr(args[0] if args else kwargs.get("flags"), "read", None)
+    return read(filename) if read else original(filename, *args, **kwargs)
 
 
 def restricted_loading(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -25,6 +25,7 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "nn.tasks:_SafeLoad.loading": files.restricted_loading,
     "nn.tasks:parse_model": parser.parse_model,
     "utils.checks:check_file": files.check_file,
+    "utils.patches:imread": files.imread,
 }
 
 

@@ -80,7 +80,12 @@ def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: An
 
 def with_our_arguments(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Model.predict` and `Model.export`, which have the arguments checked before any class of ours sees them."""
-    ours = kwargs.keys() & arguments.NAMES and _head(self) == OUR_HEAD
+    tracking = kwargs.get("mode") == "track"
+    ours = (tracking or kwargs.keys() & {*arguments.NAMES, "max_det"}) and _head(self) == OUR_HEAD
+    if ours and tracking:
+        kwargs.setdefault("tracker", "aero-tracker.yaml")
+    if ours and type(kwargs.get("max_det")) is int:
+        kwargs["max_det"] = arguments.Chosen(kwargs["max_det"])
     with arguments.accepted() if ours else nullcontext():
         return original(self, *args, **kwargs)
 

@@ -17,6 +17,7 @@ DEFAULTS = {
     "hsv_s": 0.4,
     "hsv_v": 0.2,
     "queries": None,
+    "tile": None,
 }
 # The host's rate of 0.01 suits only its SGD variants.
 ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}

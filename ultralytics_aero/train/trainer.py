@@ -13,6 +13,7 @@ from ultralytics.utils.torch_utils import unwrap_model
 from .. import arguments, hardware
 from ..data.dataset import AeroDataset
 from ..errors import AeroError
+from ..infer import tiles
 from ..infer.validator import AeroValidator
 from ..nn.model import AeroModel
 from ..nn.targets import label_rows
@@ -20,6 +21,7 @@ from . import recipe
 from .crops import CropDataset
 from .durable import DurableTrainer
 from .muon import Muon
+from .tiled import TileDataset
 
 
 class AeroTrainer(DurableTrainer):
@@ -58,6 +60,9 @@ class AeroTrainer(DurableTrainer):
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> AeroModel:
         model = AeroModel(cfg, nc=self.data["nc"], ch=self.data["channels"], verbose=verbose and RANK == -1)
         self.set_model_names_for_load(model)
+        self.args.tile = model.tile = tiles.side(self.args, getattr(weights, "tile", 0))
+        if model.tile and (self.args.rect or self.args.multi_scale or self.args.mosaic):
+            raise AeroError("rect, multi_scale and mosaic work on scaled frames, so they cannot be combined with tile")
         if weights:
             model.load(weights)
         return model
@@ -75,15 +80,19 @@ class AeroTrainer(DurableTrainer):
 
     def build_dataset(self, img_path: Any, mode: str = "train", batch: int | None = None) -> AeroDataset:
         if mode == "train":
-            return CropDataset.build(self.args, self.data, img_path, batch, "train", self.args.rect)
+            return (TileDataset if self.args.tile else CropDataset).build(
+                self.args, self.data, img_path, batch, "train", self.args.rect
+            )
         return AeroDataset.build(self.args, self.data, img_path, batch, self.args.split, rect=True)
 
     def _build_train_pipeline(self) -> None:
+        cap = self.args.max_det
         super()._build_train_pipeline()  # lifts `max_det` to the most crowded image
-        head = unwrap_model(self.model).model[-1]
-        most = max(len(label["cls"]) for label in self.train_loader.dataset.labels)
+        head, most = unwrap_model(self.model).model[-1], self.train_loader.dataset.most_objects()
         head.num_queries = self.args.queries = self.args.queries or max(head.num_queries, most)
-        if self.args.max_det == DEFAULT_CFG.max_det:
+        if self.args.tile:
+            self.args.max_det = cap
+        elif self.args.max_det == DEFAULT_CFG.max_det:
             self.args.max_det = max(self.args.max_det, head.num_queries)
 
     def get_validator(self) -> AeroValidator:
@@ -116,6 +125,8 @@ class AeroTrainer(DurableTrainer):
     def _model_train(self) -> None:
         super()._model_train()
         self.batches_done = 0
+        if self.args.tile:  # so that an epoch's samples do not depend on where the process began
+            self.train_loader.dataset.pool.reset()
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batches_done += 1
