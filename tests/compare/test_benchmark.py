@@ -59,7 +59,7 @@ def test_names_stay_text(trained, tmp_path):
     assert label in page.text
     assert "script" not in dict(page.tags)
     sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
-    assert len(sources) == 5
+    assert len(sources) == 9  # the chart, and four frames with their heatmaps
     assert all(source.startswith("data:image/") for source in sources)
     assert r"&lt;img src=x>\|" in (tmp_path / "out/results.md").read_text("utf-8")
 
