@@ -3,7 +3,7 @@
 Every Python start imports this file, so it imports nothing itself: public names load on first use.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "AeroError": "errors",
@@ -12,6 +12,7 @@ _EXPORTS = {
     "demo": "quickstart",
     "evaluate": "metrics.saved",
     "import_weights": "train.published",
+    "prune": "pruning.run",
     "register": "plugin",
     "register_block": "nn.registry",
 }
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .metrics.saved import evaluate as evaluate
     from .nn.registry import register_block as register_block
     from .plugin import register as register
+    from .pruning.run import prune as prune
     from .quickstart import demo as demo
     from .train.published import import_weights as import_weights
 

@@ -17,6 +17,7 @@ VERBS = {
     "convert": ("convert", "source=DIR out=DIR", "Convert VisDrone, HIT-UAV, COCO, VOC or YOLO labels."),
     "eval": ("evaluate", "results=PATH data=PATH [protocol=coco|visdrone] [json=FILE]", "Score saved detections."),
     "benchmark": ("benchmark", "models=A,B data=YAML [epochs=N | time=HOURS]", "Compare models on equal terms."),
+    "prune": ("prune", "model=PT [data=YAML] [speedup=1.1] [scope=medium+large] [out=PT]", "Make a model smaller."),
     "import": ("import_weights", "source=HUB_ID_OR_DIR out=PT", "Make published RT-DETR-R18 weights a checkpoint."),
 }
 HELP = {"-h", "--help", "help"}

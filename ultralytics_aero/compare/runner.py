@@ -1,6 +1,5 @@
 """One model, run the same way for its accuracy and for its latency."""
 
-from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,14 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 from ultralytics import YOLO
-from ultralytics.nn.tasks import BaseModel
-from ultralytics.utils.torch_utils import get_flops, get_num_params
 
 from ..data.detections import from_corners
 from ..errors import AeroError
 from ..infer import runtime
 from ..metrics.score import CAP
-from ..nn import AeroDecoder
+from ..nn import AeroDecoder, widths
 from .plan import Terms, files_of
 
 
@@ -70,9 +67,8 @@ class Runner:
             "MB": sum(f.stat().st_size for f in files_of(self.weights)) / 1e6,
         }
         if self.in_pytorch:
-            fused = deepcopy(self.model.model).cpu().float().eval()
-            BaseModel.fuse(fused, verbose=False)  # batch norms alone, as the papers count
-            facts |= {"params": get_num_params(fused) / 1e6, "GFLOPs": get_flops(fused, side) or None}
+            parameters, gflops = widths.size(self.model.model, side)
+            facts |= {"params": parameters / 1e6, "GFLOPs": gflops or None}
         return facts
 
     def _runtime(self) -> str:

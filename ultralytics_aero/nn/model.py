@@ -14,7 +14,7 @@ from . import rewrites, transfer
 from .fused import Folded, SplitConcat
 from .head import Predictions
 from .layers import sources
-from .loss import AeroLoss
+from .loss import AeroLoss, distillation
 from .registry import loadable
 from .targets import Targets
 
@@ -44,7 +44,10 @@ class AeroModel(RTDETRDetectionModel):
             with torch.autocast("cpu", enabled=self.bf16):
                 preds = self.model[-1](trunk(self, images), targets)
         with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
-            return self.criterion(preds if self.training else Predictions(*preds[1]), targets)
+            total, shown = self.criterion(preds if self.training else Predictions(*preds[1]), targets)
+            if "teacher" in batch:
+                total = total + self.args.dis / DEFAULT_CFG.dis * distillation(preds.dense, *batch["teacher"])
+            return total, shown
 
     def head_inputs(self, x: Tensor) -> list[Tensor]:
         """Run all but the head. This is the part that compiles: the head's shapes change with every batch's labels."""
@@ -63,7 +66,7 @@ class AeroModel(RTDETRDetectionModel):
     def probe(self) -> dict[int, Tensor]:
         """Return every row's map for a small blank image, which shows the widths as they are after any pruning."""
         training, image = self.training, next(self.parameters()).new_zeros(1, self.yaml.get("channels", 3), 64, 64)
-        outputs = self.eval().row_outputs(image)
+        outputs = AeroModel.row_outputs(self.eval(), image)  # pruning calls this for the host's head too
         self.train(training)
         return {i: output for i, output in outputs.items() if isinstance(output, Tensor)}
 

@@ -44,6 +44,7 @@ def _build(original: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bo
     from torch import nn
 
     from ..nn.registry import BLOCKS
+    from ..nn.widths import restore
 
     rows = [_scaled(row, d) if _foreign(row[2]) else row for row in d["backbone"] + d["head"]]
     ours = {i: row for i, row in enumerate(rows) if row[2] in BLOCKS}
@@ -61,10 +62,12 @@ def _build(original: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bo
             layer = nn.Sequential(first, *(BLOCKS[name](output, *args) for _ in range(repeats - 1)))
         layer.i, layer.f, layer.type, layer.np = i, source, name, sum(p.numel() for p in layer.parameters())
         layers[i] = layer
+    network = nn.Sequential(*layers)
+    restore(network, d.get("widths", {}))
     if verbose:
         _log(rows, layers)
     saved = {j for i, row in enumerate(rows) if row[0] != -1 for j in _sources(i, row[0])}
-    return nn.Sequential(*layers), sorted(saved)
+    return network, sorted(saved)
 
 
 def _sources(i: int, source: int | list[int]) -> list[int]:

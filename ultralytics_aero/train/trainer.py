@@ -21,6 +21,7 @@ from . import recipe
 from .crops import CropDataset
 from .durable import DurableTrainer
 from .muon import Muon
+from .teacher import Teacher
 from .tiled import TileDataset
 
 
@@ -45,10 +46,12 @@ class AeroTrainer(DurableTrainer):
     def _setup_train(self) -> None:
         # The host's compiled path calls the model without labels, which turns denoising off. Ours compiles itself.
         self.compile, self.args.compile = self.args.compile, False
+        self.teacher_file, self.args.distill_model = self.args.distill_model, None  # the host's needs a YOLO head
         super()._setup_train()
+        self.teacher = Teacher(self.teacher_file, unwrap_model(self.model)) if self.teacher_file else None
 
     def save_model(self) -> bool:
-        with override_configs(self.args, {"compile": self.compile}):  # a resumed run compiles too
+        with override_configs(self.args, {"compile": self.compile, "distill_model": self.teacher_file}):  # for resuming
             return super().save_model()
 
     def get_dataset(self) -> dict[str, Any]:
@@ -131,7 +134,8 @@ class AeroTrainer(DurableTrainer):
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batches_done += 1
         batch["rows"] = label_rows(batch)  # before the labels move to the device
-        return super().preprocess_batch(batch)
+        batch = super().preprocess_batch(batch)
+        return batch | {"teacher": self.teacher(batch["img"])} if self.teacher else batch
 
     def optimizer_step(self) -> None:
         """Set this step's rate, from the share of the time or of the epochs that is used up."""

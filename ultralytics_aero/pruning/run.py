@@ -1,0 +1,95 @@
+"""Prune a checkpoint, fine-tune it and report."""
+
+import math
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from ultralytics import YOLO
+from ultralytics.utils import LOGGER, YAML
+from ultralytics.utils.checks import check_file, check_yaml
+from ultralytics.utils.files import increment_path
+
+from ..data import split
+from ..errors import AeroError
+from ..plugin import register
+from ..plugin.parser import names_our_blocks
+from ..train.durable import staged
+from . import report, select
+
+
+def prune(
+    model: str | Path,
+    data: str | Path | None = None,
+    speedup: float = 1.1,
+    scope: str = "medium+large",
+    steps: int = 10,
+    epochs: int = 50,
+    out: str | Path | None = None,
+    device: str = "",
+    cfg: str | None = None,
+) -> Path:
+    """Remove a checkpoint's least important channels by LAMP, fine-tune the rest, and print what changed.
+
+    Args:
+        model: a trained checkpoint with our blocks or head. It is only read.
+        data: the dataset YAML to fine-tune and score on. The default for fine-tuning is the checkpoint's.
+        speedup: how many times fewer FLOPs, met within 3%.
+        scope: `global`, or any of `small`, `medium` and `large` (the maps at strides 8, 16 and 32) joined by `+`.
+        steps: how often the channels are scored again, for each 1.1× of `speedup`.
+        epochs: of fine-tuning. With 0 no data is needed.
+        out: the `.pt` file to write, which must not exist yet. The default is `NAME-pruned.pt` beside `model`.
+        device: as for `yolo`.
+        cfg: a YAML of further training arguments, such as `batch` or `time`.
+    """
+    register()
+    select.strides_of(scope)
+    if not (math.isfinite(speedup) and speedup > 1) or steps < 1 or epochs < 0:
+        raise AeroError("speedup must be above 1, steps at least 1, and epochs at least 0")
+    source, original = _open(model)
+    target = Path(out).expanduser() if out else source.with_name(f"{source.stem}-pruned.pt")
+    if target.suffix != ".pt" or target.exists():
+        raise AeroError(f"{target}: out= must name a new .pt file")
+    data = str(data or (epochs and original.overrides.get("data")) or "")
+    if epochs and not data:
+        raise AeroError(f"{source}: names no dataset. Give data= to fine-tune, or epochs=0")
+    if data:
+        split.load(data)
+    settings = YAML.load(check_yaml(cfg)) if cfg else {}
+
+    side = int(original.overrides.get("imgsz") or 640)
+    network = select.pruned(original.model, speedup, scope, steps, side)
+    with staged(target.parent) as folder, TemporaryDirectory() as scratch:
+        file = folder / target.name
+        # The input's optimizer, scores and history are not the pruned model's.
+        kept = {"train_args": original.ckpt.get("train_args", {}), "version": original.ckpt.get("version")}
+        torch.save(kept | {"model": network.half(), "epoch": -1}, file)
+        if epochs:
+            student = YOLO(shutil.copy(file, scratch))
+            student.train(**{"name": "prune"} | settings | {"data": data, "epochs": epochs, "device": device})
+            shutil.copyfile(student.overrides["model"], file)
+
+    picture = increment_path(target.with_name(f"{target.stem}-widths.png"))
+    report.plot(original.model, network, picture)
+    with TemporaryDirectory() as scratch:
+        summary = report.table([source, target], data, side, device, Path(scratch))
+    LOGGER.info(f"\n{summary}\nWrote {target} and {picture}")
+    return target
+
+
+def _open(model: str | Path) -> tuple[Path, Any]:
+    source = Path(check_file(str(Path(model).expanduser()), hard=False, download=False) or model)
+    if source.suffix != ".pt" or not source.is_file():
+        raise AeroError(f"{model}: not a .pt file. Train a model first, then prune its checkpoint")
+    try:
+        opened = YOLO(source)
+    except Exception as error:  # the host raises many kinds for a damaged file
+        raise AeroError(f"{model}: not a readable checkpoint ({str(error).splitlines()[0]})") from error
+    config = getattr(opened.model, "yaml", {})
+    if not names_our_blocks(config) or config["head"][-1][2] not in {"AeroDecoder", "RTDETRDecoder"}:
+        raise AeroError(f"{model}: only RT-DETR models with this package's blocks or head can be pruned")
+    if opened.model.is_fused():
+        raise AeroError(f"{model}: was saved after fusing. Prune the checkpoint that training wrote")
+    return source, opened
