@@ -1,8 +1,8 @@
 """Prune one checkpoint in several ways, with the same fine-tuning for each and for an unpruned control.
 
-    python tools/pruning.py best.pt hit-uav.yaml EPOCHS OUT control 1.1 1.5 2 2-l2 2-alone
+    python tools/pruning.py best.pt hit-uav.yaml EPOCHS OUT control 1.1 1.5 2 2-l2
 
-A number is a global speedup. `-l2` ranks by plain magnitude, and `-alone` fine-tunes without a teacher.
+A number is a global speedup. `-l2` ranks by plain magnitude.
 """
 
 import shutil
@@ -22,10 +22,9 @@ if __name__ == "__main__":
     for name in names:
         file, (speedup, *ways) = Path(out, f"{name}.pt").resolve(), name.split("-")
         settings = {"project": str(file.parent), "name": name, "plots": False}
-        settings |= {"distill_model": None if "alone" in ways else weights}
         YAML.save(file.with_suffix(".yaml"), settings)
         if not file.exists() and name == "control":
-            (model := YOLO(weights)).train(data=data, epochs=int(epochs), **settings | {"distill_model": None})
+            (model := YOLO(weights)).train(data=data, epochs=int(epochs), **settings)
             shutil.copy(model.trainer.best, file)
         elif not file.exists():
             # Torch-Pruning's own L2 importance divides by each layer's mean.

@@ -27,7 +27,6 @@ class Dense(NamedTuple):
     logits: Tensor  # (B, N, classes)
     cells: Tensor  # (labels, K): those around each label
     boxes: Tensor  # (labels, K, 4)
-    memory: Tensor  # (B, N, C)
 
 
 class Predictions(NamedTuple):
@@ -78,9 +77,11 @@ class AeroDecoder(RTDETRDecoder):
 
     def forward(self, x: list[Tensor], batch: Targets | None = None) -> Any:
         """Return `Predictions` in training, detections when exported, and otherwise both."""
-        features, shapes, memory, cell_logits = self.describe_cells(x)
+        features, shapes = self._get_encoder_input(x)
         anchors = geometry.grid_anchors(shapes, features.device)
         size = geometry.frame_size(anchors)
+        memory = self.enc_output(features)
+        cell_logits = self.enc_score_head(memory).float()
 
         chosen = cell_logits.amax(-1).topk(self._query_count(cell_logits, batch), 1).indices
         embed, proposal_logits = _take(memory, chosen), _take(cell_logits, chosen)
@@ -91,7 +92,7 @@ class AeroDecoder(RTDETRDecoder):
             if batch is not None:
                 cells = geometry.cells_around(batch.boxes, shapes)
                 near = geometry.refine(anchors[cells], self.enc_bbox_head(memory[batch.images[:, None], cells]))
-                dense = Dense(cell_logits, cells, near, memory)
+                dense = Dense(cell_logits, cells, near)
                 embed, boxes, blocked, denoising = self._add_denoising(embed, boxes, size, batch)
 
         count, stages, undetached = chosen.shape[1], [], boxes
@@ -113,12 +114,6 @@ class AeroDecoder(RTDETRDecoder):
             return raw
         detections = self.postprocess(boxes / size, logits.sigmoid())
         return detections if self.export else (detections, tuple(raw))  # the host's heatmaps need a plain tuple
-
-    def describe_cells(self, x: list[Tensor]) -> tuple[Tensor, list[list[int]], Tensor, Tensor]:
-        """Return all levels' (B, N, C) features and their shapes, each cell as a query, and its class logits."""
-        features, shapes = self._get_encoder_input(x)
-        memory = self.enc_output(features)
-        return features, shapes, memory, self.enc_score_head(memory).float()
 
     def postprocess(self, boxes: Tensor, scores: Tensor) -> Tensor:
         """Return one clipped box per query, under its best class, by falling score."""

@@ -108,18 +108,6 @@ class AeroLoss:
         return torch.stack([giou, (wrong * self.class_weights).sum(), distance]) / weight.sum().clamp(min=1)
 
 
-def distillation(dense: Dense, memory: Tensor, logits: Tensor) -> Tensor:
-    """Pull every cell towards a teacher's: its scores, and its description too if both heads are equally wide."""
-    wanted = logits.sigmoid()
-    gap = (dense.logits.detach().sigmoid() - wanted).abs()
-    total = F.binary_cross_entropy_with_logits(dense.logits, wanted, gap, reduction="sum") / wanted.sum().clamp(min=1)
-    if memory.shape == dense.memory.shape:
-        weight = wanted.amax(-1)
-        error = (dense.memory.float() - memory.float()).square().mean(-1)
-        total = total + 5 * ((error * weight).sum() / weight.sum().clamp(min=1) + error.mean())
-    return total
-
-
 def _denoising_matches(record: dict[str, Any], stages: int, device: torch.device) -> Matches:
     """Every layer rebuilds the label that a denoising query was made from."""
     query = torch.cat(record["dn_pos_idx"])

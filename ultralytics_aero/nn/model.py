@@ -14,7 +14,7 @@ from . import rewrites, transfer
 from .fused import Folded, SplitConcat
 from .head import Predictions
 from .layers import sources
-from .loss import AeroLoss, distillation
+from .loss import AeroLoss
 from .registry import loadable
 from .targets import Targets
 
@@ -44,10 +44,7 @@ class AeroModel(RTDETRDetectionModel):
             with torch.autocast("cpu", enabled=self.bf16):
                 preds = self.model[-1](trunk(self, images), targets)
         with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
-            total, shown = self.criterion(preds if self.training else Predictions(*preds[1]), targets)
-            if "teacher" in batch:
-                total = total + self.args.dis / DEFAULT_CFG.dis * distillation(preds.dense, *batch["teacher"])
-            return total, shown
+            return self.criterion(preds if self.training else Predictions(*preds[1]), targets)
 
     def head_inputs(self, x: Tensor) -> list[Tensor]:
         """Run all but the head. This is the part that compiles: the head's shapes change with every batch's labels."""

@@ -21,7 +21,6 @@ from . import recipe
 from .crops import CropDataset
 from .durable import DurableTrainer
 from .muon import Muon
-from .teacher import Teacher
 from .tiled import TileDataset
 
 
@@ -34,6 +33,8 @@ class AeroTrainer(DurableTrainer):
             super().__init__(dict(cfg) | ours if cfg is DEFAULT_CFG else ours | dict(cfg), overrides, _callbacks)
         if self.args.crop and (self.args.rect or self.args.multi_scale):
             raise AeroError("rect and multi_scale work on whole frames, so they cannot be combined with crop")
+        if self.args.distill_model:
+            raise AeroError("distill_model= needs a YOLO head. For a smaller model with our head, use `aero prune`")
         if self.device.type == "cpu" and self.args.amp == "bf16":
             self.args.amp = True  # the host allows the name only on CUDA, and on a CPU we use nothing else
         self.batches_done = 0  # in this epoch
@@ -46,12 +47,10 @@ class AeroTrainer(DurableTrainer):
     def _setup_train(self) -> None:
         # The host's compiled path calls the model without labels, which turns denoising off. Ours compiles itself.
         self.compile, self.args.compile = self.args.compile, False
-        self.teacher_file, self.args.distill_model = self.args.distill_model, None  # the host's needs a YOLO head
         super()._setup_train()
-        self.teacher = Teacher(self.teacher_file, unwrap_model(self.model)) if self.teacher_file else None
 
     def save_model(self) -> bool:
-        with override_configs(self.args, {"compile": self.compile, "distill_model": self.teacher_file}):  # for resuming
+        with override_configs(self.args, {"compile": self.compile}):  # a resumed run compiles too
             return super().save_model()
 
     def get_dataset(self) -> dict[str, Any]:
@@ -134,8 +133,7 @@ class AeroTrainer(DurableTrainer):
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batches_done += 1
         batch["rows"] = label_rows(batch)  # before the labels move to the device
-        batch = super().preprocess_batch(batch)
-        return batch | {"teacher": self.teacher(batch["img"])} if self.teacher else batch
+        return super().preprocess_batch(batch)
 
     def optimizer_step(self) -> None:
         """Set this step's rate, from the share of the time or of the epochs that is used up."""
