@@ -132,3 +132,6 @@ def test_a_bad_value_is_refused_at_once(scenes):
         YOLO("aero-n.yaml").train(data=scenes, queries=0)
     with pytest.raises(AeroError, match="whole frames"):
         YOLO("aero-n.yaml").train(data=scenes, crop=64, multi_scale=0.2)
+    for given, message in ({"tile": 64, "mosaic": 1.0}, "with tile"), ({"distill_model": "a.pt"}, "YOLO head"):
+        with pytest.raises(AeroError, match=message):
+            YOLO("aero-n.yaml").train(data=scenes, **given)

@@ -23,7 +23,7 @@ def header(path: str | Path) -> tuple[tuple[int, int], int]:
     """Return an image's stored width and height and its EXIF orientation, without decoding it."""
     try:
         (width, height), orientation = _header(Path(path))
-    except (OSError, ValueError, KeyError, SyntaxError, struct.error) as error:
+    except (OSError, ValueError, KeyError, SyntaxError, ImportError, struct.error) as error:
         raise AeroError(f"{path}: cannot read this image ({error})") from error
     if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
         raise AeroError(

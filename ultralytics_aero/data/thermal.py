@@ -26,7 +26,7 @@ def to_8_bits(image: np.ndarray) -> np.ndarray:
 def _range(image: np.ndarray) -> tuple[float, float]:
     step = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / SAMPLE))
     sample = np.nan_to_num(image[::step, ::step].astype(np.float32, order="C"), nan=0, posinf=0, neginf=0)
-    smooth = cv2.medianBlur(sample.reshape(len(sample), -1) if image.ndim == 3 and image.shape[2] > 4 else sample, 3)
+    smooth = cv2.medianBlur(sample, 3)
     # The median is rid of hot and dead pixels, pairs and columns. A scene too flat for it is judged as it is.
     for values in smooth[(smooth != 0) & (smooth > NO_DATA)], sample:
         if values.size:

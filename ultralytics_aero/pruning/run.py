@@ -61,19 +61,19 @@ def prune(
 
     side = int(original.overrides.get("imgsz") or 640)
     network = select.pruned(original.model, speedup, scope, steps, side)
-    with staged(target.parent) as folder, TemporaryDirectory() as scratch:
-        file = folder / target.name
-        # The input's optimizer, scores and history are not the pruned model's.
-        kept = {"train_args": original.ckpt.get("train_args", {}), "version": original.ckpt.get("version")}
-        torch.save(kept | {"model": network.half(), "epoch": -1}, file)
-        if epochs:
-            student = YOLO(shutil.copy(file, scratch))
-            student.train(**{"name": "prune"} | settings | {"data": data, "epochs": epochs, "device": device})
-            shutil.copyfile(student.overrides["model"], file)
-
     picture = increment_path(target.with_name(f"{target.stem}-widths.png"))
-    report.plot(original.model, network, picture)
+    target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
+        file = Path(scratch, target.name)
+        # The input's optimizer, scores and history are not the pruned model's.
+        torch.save({"model": network.half(), "epoch": -1, "train_args": original.ckpt.get("train_args", {})}, file)
+        if epochs:
+            tuned = YOLO(file)
+            tuned.train(**{"name": "prune"} | settings | {"data": data, "epochs": epochs, "device": device})
+            file = tuned.overrides["model"]
+        with staged(target.parent) as folder:
+            shutil.copyfile(file, folder / target.name)
+        report.plot(original.model, network, picture)
         summary = report.table([source, target], data, side, device, Path(scratch))
     LOGGER.info(f"\n{summary}\nWrote {target} and {picture}")
     return target
