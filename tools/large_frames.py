@@ -98,7 +98,7 @@ def sahi() -> None:
     for name, call in {"Ours": ours, **{f"SAHI, {m}": partial(theirs, merge=m) for m in merges}}.items():
         show(name, coco.score(truth, [call(file, conf=0.02) for file in files], "sheets", "val"))
 
-    calls = {"Ours": ours, **{f"SAHI, batch {n}": partial(theirs, batch=n) for n in (1, 6, 14, 28)}}
+    calls = {"Ours": ours, **{f"SAHI, batch {n}": partial(theirs, batch=n) for n in (1, 6, 14)}}
     calls["SAHI, batch 6, with the whole frame"] = partial(theirs, batch=6, whole=True)
     spent, networks = [0.0], {name: [] for name in calls}
 
@@ -114,8 +114,8 @@ def sahi() -> None:
         calls[name](file)
         networks[name].append(spent[0])
 
-    for name, times in latencies({name: partial(watched, name) for name in calls}, files, (3, 2)).items():
-        inside = np.reshape(networks[name], (3, 3))[:, 1:].ravel()  # less each turn's untimed call
+    for name, times in latencies({name: partial(watched, name) for name in calls}, files, (4, 2)).items():
+        inside = np.reshape(networks[name], (4, 3))[:, 1:].ravel()  # less each turn's untimed call
         print(f"| {name} | {np.median(times):.0f} | {np.median(inside):.0f} | {np.median(times - inside):.0f} |")
 
 

@@ -61,6 +61,13 @@ def test_every_model_exports(name, kind, dynamic, briefly_trained, tmp_path):
         assert {node.op_type for node in nodes} <= set(TENSORRT.split())
 
 
+@pytest.mark.parametrize("name", [name for name in OURS if name != "aero-n.yaml"])
+def test_the_papers_models_quantize(name, briefly_trained, tmp_path):
+    weights = Path(shutil.copy(briefly_trained(name), tmp_path))
+    file = YOLO(weights).export(format="openvino", quantize=8, imgsz=64)
+    assert next(Path(file).glob("*.bin")).stat().st_size < 0.7 * weights.stat().st_size  # which holds fp16
+
+
 @pytest.mark.parametrize(
     ("kind", "settings", "name", "overlap"),
     [

@@ -61,9 +61,14 @@ class _Forward:
         return torch.cat(detections), Predictions.join(raw)
 
 
+def in_pytorch(model: Any) -> bool:
+    """Say whether a model, loaded by the host or not, runs on PyTorch's threads."""
+    return getattr(model, "format", "pt") in {"pt", "torchscript"}
+
+
 def threads(model: Any) -> int:
     """Return all cores, unless PyTorch has another count than the one that the host gives it on loading a model."""
-    if getattr(model, "format", "pt") not in {"pt", "torchscript"}:
+    if not in_pytorch(model):
         return 1  # PyTorch's idle threads would spin on the cores that the other runtime needs
     now = torch.get_num_threads()
     return hardware.cpu_threads() if now == NUM_THREADS else now
@@ -76,10 +81,9 @@ def takes_any_size(model: Any) -> bool:
 
 def batch(model: Any, frames: list[np.ndarray]) -> Tensor:
     """Return equally large frames as a model's input."""
-    in_pytorch = getattr(model, "format", "pt") == "pt"
     device = next(model.parameters()).device if isinstance(model, AeroModel) else model.device
     with hardware.threads(threads(model)):
-        images = resize.to_input(frames, channels_last=in_pytorch).to(device)
+        images = resize.to_input(frames, channels_last=in_pytorch(model)).to(device)
         return images.to(torch.half if getattr(model, "fp16", False) else torch.float).div_(255)
 
 

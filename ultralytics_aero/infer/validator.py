@@ -34,7 +34,7 @@ class AeroValidator(RTDETRValidator):
 
     def __call__(self, trainer: Any = None, model: Any = None, **kwargs: Any) -> Any:
         before = torch.get_num_threads()
-        self.threads = before if trainer or before not in {1, NUM_THREADS} else hardware.cpu_threads()
+        self.threads = hardware.cpu_threads() if before in {1, NUM_THREADS} else before
         self.source = model or self.args.model
         with hardware.threads(before):
             return super().__call__(trainer, model, **kwargs)
@@ -58,9 +58,8 @@ class AeroValidator(RTDETRValidator):
         if self.tiler:
             self.args.max_det = sys.maxsize if self.training else cap
         self.found: dict[str, np.ndarray] = {}  # in each image's own pixels
-        torch.set_num_threads(self.threads)  # which the host has lowered, if it loaded a model
-        if not self.training:
-            torch.set_num_threads(min(self.threads, runtime.threads(model)))
+        if not self.training:  # the host has loaded a model, and lowered the thread count
+            torch.set_num_threads(self.threads if runtime.in_pytorch(model) else 1)
             runtime.prepare(model, self.source, self.dtype)
             apply_queries(model.model if model.format == "pt" else None, self.args, tiled=bool(self.tiler))
 

@@ -71,14 +71,15 @@ class TileDataset(CropDataset):
         else:  # from half a tile up both passes answer, and from a whole tile up only one can
             whole = self.extents[drawn] > random.choice((0.5, 1))
         if not whole and (other := self.pool.substitute(frame, self.shapes[frame].prod() / self.window_area)) != frame:
-            first, last = self.owners.searchsorted([other, other + 1])
-            odds = np.diff(self.odds[first:last], prepend=self.odds[first - 1] if first else 0)
-            frame, drawn = (
-                other,
-                None if drawn is None or first == last else random.choices(range(first, last), odds.tolist())[0],
-            )
+            frame, drawn = other, None if drawn is None else self._object_in(other)
         self.at_full_size = not whole
         return super().window(frame, drawn)
+
+    def _object_in(self, frame: int) -> int | None:
+        first, last = self.owners.searchsorted([frame, frame + 1])
+        if first == last:
+            return None
+        return int(self.odds.searchsorted(random.uniform(self.odds[first - 1] if first else 0, self.odds[last - 1])))
 
     def load_image(self, i: int, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any, Any]:
         if not self.at_full_size:
