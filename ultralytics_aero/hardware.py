@@ -35,11 +35,13 @@ def cpu_threads() -> int:
 def threads(count: int) -> Iterator[None]:
     """Run PyTorch on `count` threads, then put back the count that other models in the process had."""
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    if count != before:  # setting it rebuilds a pool, whose new threads spin for a while
+        torch.set_num_threads(count)
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        if torch.get_num_threads() != before:
+            torch.set_num_threads(before)
 
 
 @cache

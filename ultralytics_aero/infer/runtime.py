@@ -82,7 +82,7 @@ def takes_any_size(model: Any) -> bool:
 def batch(model: Any, frames: list[np.ndarray]) -> Tensor:
     """Return equally large frames as a model's input."""
     device = next(model.parameters()).device if isinstance(model, AeroModel) else model.device
-    with hardware.threads(threads(model)):
+    with hardware.threads(torch.get_num_threads() if in_pytorch(model) else 1):
         images = resize.to_input(frames, channels_last=in_pytorch(model)).to(device)
         return images.to(torch.half if getattr(model, "fp16", False) else torch.float).div_(255)
 
