@@ -14,6 +14,7 @@ from . import host
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 LARGEST_REUSED = 32 << 20  # bytes; glibc maps every larger block afresh
+MOST_KEPT = 2**31 - 1  # a training step frees this much at once
 
 
 def chosen_threads() -> int | None:
@@ -46,14 +47,14 @@ def threads(count: int) -> Iterator[None]:
 
 @cache
 def keep_freed_memory() -> None:
-    """Make glibc reuse the memory of one frame's feature maps for the next.
+    """Make glibc reuse the memory of one call's feature maps for the next.
 
     Left alone, it returns that memory to the system, and faulting it back in takes up to a fifth of a call.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
-        mallopt(M_TRIM_THRESHOLD, 8 * LARGEST_REUSED)
+        mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
 
 
 def cpu_has_bf16() -> bool:

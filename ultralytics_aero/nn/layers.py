@@ -88,7 +88,8 @@ def pool_tokens(x: Tensor, side: int) -> Tensor:
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Multi-head softmax attention of (B, N, C) queries to (B, M, C) keys, with `bias` added to the logits."""
     query, key, value = (t.reshape(t.shape[0], t.shape[1], heads, -1).transpose(1, 2) for t in (query, key, value))
-    if plain_cpu_inference(query) and query.shape[2] * key.shape[2] <= SMALL_ATTENTION:
+    eager = query.is_cpu and not (torch.jit.is_tracing() or torch.compiler.is_compiling())
+    if eager and query.shape[2] * key.shape[2] <= SMALL_ATTENTION:
         logits = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
         heard = (logits if bias is None else logits.add_(bias)).softmax(-1) @ value
     else:

@@ -41,6 +41,8 @@ class AeroTrainer(DurableTrainer):
         self.progress = 0.0
 
     def train(self) -> None:
+        if self.device.type == "cpu":
+            hardware.keep_freed_memory()
         with hardware.threads(hardware.cpu_threads() if self.device.type == "cpu" else torch.get_num_threads()):
             super().train()
 
@@ -133,6 +135,8 @@ class AeroTrainer(DurableTrainer):
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self.batches_done += 1
         batch["rows"] = label_rows(batch)  # before the labels move to the device
+        if self.device.type == "cpu" and self.args.channels_last is not False:  # while it is still bytes
+            batch["img"] = batch["img"].contiguous(memory_format=torch.channels_last)
         return super().preprocess_batch(batch)
 
     def optimizer_step(self) -> None:
