@@ -117,6 +117,8 @@ def test_targets_are_met_with_aligned_widths_and_larger_ones_never_give_more(tra
         assert all(
             width % 8 == 0 < width for sides in narrow.yaml["widths"].values() for width in sides if width is not None
         )
+        stages = [narrow.probe()[row].shape[1] for row in (2, 4, 6, 7)]
+        assert sum(width % 16 > 0 for width in stages) <= 1
         for wider, p in zip((previous or model).parameters(), narrow.parameters(), strict=True):
             assert p.numel() <= wider.numel()
         previous = narrow

@@ -28,6 +28,9 @@ class Scores:
         self.channels = channels
         self.outputs = {use.layer: use.channels for use in channels.uses if use.axis == OUTPUTS}
         self.squares = {use.layer: self._squares(use.layer) for use in channels.uses}
+        self.has_norm = np.zeros(len(channels.layers), bool)
+        for layer, units in self.outputs.items():
+            self.has_norm[units] |= isinstance(layer, nn.BatchNorm2d)
 
     @torch.no_grad()
     def _squares(self, layer: Any) -> np.ndarray:
@@ -49,13 +52,7 @@ class Scores:
             else:
                 made = normed if isinstance(layer, nn.BatchNorm2d) else raw
                 made += np.bincount(units, squares.sum(1), len(alive))
-        return read * np.where(self._has_norm(len(alive)), normed, raw)
-
-    def _has_norm(self, count: int) -> np.ndarray:
-        found = np.zeros(count, bool)
-        for layer, units in self.outputs.items():
-            found[units] |= isinstance(layer, nn.BatchNorm2d)
-        return found
+        return read * np.where(self.has_norm, normed, raw)
 
     def __call__(self, alive: np.ndarray) -> np.ndarray:
         """Return the scores of the units that are `alive`, which compare across layers."""

@@ -27,6 +27,7 @@ STRIDES = {"small": 8, "medium": 16, "large": 32}
 BLOCK, SMALL_BLOCK = 16, 8  # channels go a vector at a time, or half a vector where that is too coarse
 KEPT_SHARE = 1 / 4  # of a layer, at least
 TOLERANCE = 0.03
+COARSEST_STEP = 1 + 1.8 * TOLERANCE  # a larger gain at once would leave some targets unmet
 PAPERS_SPEEDUP = 1.1  # `steps` counts the scorings for each such gain
 
 
@@ -101,15 +102,14 @@ class _Part:
     units: np.ndarray  # those that are left, lowest-scored first
     times: int  # how many channels of a layer's output each one is
     floor: float
-    block: int = BLOCK
 
-    @property
-    def next(self) -> np.ndarray:
-        return self.units[: self.block // math.gcd(self.block, self.times)]
+    def lowest(self, channels: int = BLOCK) -> np.ndarray:
+        """Return the lowest-scored units that make up a multiple of `channels`."""
+        return self.units[: channels // math.gcd(channels, self.times)]
 
     @property
     def exhausted(self) -> bool:
-        return self.block < SMALL_BLOCK or len(self.units) - len(self.next) < self.floor
+        return len(self.units) - len(self.lowest()) < self.floor
 
 
 def _order(channels: Channels, allowed: np.ndarray, cost: _Cost, steps: int) -> Iterator[np.ndarray]:
@@ -127,12 +127,14 @@ def _order(channels: Channels, allowed: np.ndarray, cost: _Cost, steps: int) -> 
             scores, next_scoring = score(alive), now / PAPERS_SPEEDUP ** (1 / steps)
             for part in parts:
                 part.units = part.units[scores[part.units].argsort(kind="stable")]
-        part = min(parts, key=lambda part: scores[part.next].mean())
-        block = part.next
-        alive[block] = False
-        if now / (then := cost(alive)) > 1 + 1.8 * TOLERANCE:  # a step this coarse would leave some targets unmet
-            alive[block] = True
-            part.block //= 2
+        part = min(parts, key=lambda part: scores[part.lowest()].mean())
+        block, after = part.lowest(), alive.copy()
+        after[block] = False
+        then = cost(after)
+        # Halves go one straight after the other, so at most one width ends between vectors, where kernels are slower.
+        pieces = 1 if now / then <= COARSEST_STEP else len(block) // len(part.lowest(SMALL_BLOCK))
+        if now / then > COARSEST_STEP**pieces:
+            part.floor = np.inf
         else:
-            now, part.units = then, part.units[len(block) :]
-            yield block
+            alive, now, part.units = after, then, part.units[len(block) :]
+            yield from np.split(block, pieces)
