@@ -55,9 +55,9 @@ def test_a_row_that_was_merged_away_gives_no_embedding(briefly_trained):
         model.embed(image, embed=[13])
 
 
-@pytest.mark.parametrize("name", ["0.1.0.pt", "0.1.0-fused.pt"])
+@pytest.mark.parametrize("name", ["0.1.0.pt", "0.1.0-fused.pt", "0.2.0-pruned.pt", "0.2.0-fused.pt"])
 @torch.no_grad()
 def test_checkpoints_of_earlier_releases_give_their_boxes(name):
     model, x = YOLO(STORED / name).model, torch.linspace(0, 200, 3 * 64 * 96).sin().abs().view(1, 3, 64, 96)
     for network in model, deepcopy(model).fuse(verbose=False):
-        np.testing.assert_allclose(network(x)[0][0], np.loadtxt(STORED / "0.1.0.txt"), atol=5e-4)
+        np.testing.assert_allclose(network(x)[0][0], np.loadtxt(STORED / f"{name[:5]}.txt"), atol=5e-4)
