@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from ultralytics import YOLO
 
-from ..data.detections import from_corners
+from ..data.detections import CAP, from_corners
 from ..errors import AeroError
 from ..infer import runtime
-from ..metrics.score import CAP
 from ..nn import AeroDecoder, widths
 from .plan import Terms, files_of
 

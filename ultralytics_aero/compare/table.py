@@ -12,7 +12,8 @@ import ultralytics
 from ultralytics.utils import LOGGER
 from ultralytics.utils.torch_utils import get_cpu_info, get_gpu_info, select_device
 
-from ..metrics.score import CAP, FEWEST_LABELS
+from ..data.detections import CAP
+from ..metrics.score import FEWEST_LABELS
 from .measure import CALLS, ROUNDS
 from .plan import Terms
 

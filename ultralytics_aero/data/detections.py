@@ -14,7 +14,7 @@ from . import visdrone
 from .coco import load_json, read_bbox, read_id
 from .frames import Labels, numbers, table
 
-SUBMISSION_CAP = 500
+CAP = 500  # detections per image, in a submission and under either protocol
 
 
 def from_corners(boxes: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ def from_corners(boxes: np.ndarray) -> np.ndarray:
 
 def write_submission(save_dir: Path, image: Path, boxes: np.ndarray) -> None:
     """Write one image's file of a VisDrone submission, from the host's rows."""
-    rows = from_corners(boxes)[np.argsort(-boxes[:, 4], kind="stable")][:SUBMISSION_CAP]
+    rows = from_corners(boxes)[np.argsort(-boxes[:, 4], kind="stable")][:CAP]
     rows[:, 5] += 1
     (save_dir / "submission").mkdir(parents=True, exist_ok=True)
     text = "".join("{:.3f},{:.3f},{:.3f},{:.3f},{:.6f},{:.0f},-1,-1\n".format(*row) for row in rows.tolist())

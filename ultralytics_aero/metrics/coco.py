@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..data.detections import CAP
 from ..data.frames import Labels
 from .matching import as_detections
-from .score import CAP, ClassScore, Score
+from .score import ClassScore, Score
 
 
 def score(labels: Labels, detections: list[np.ndarray], data: str, split: str) -> Score:

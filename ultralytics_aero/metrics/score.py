@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-CAP = 500  # detections, under either protocol
 FEWEST_LABELS = 50  # with fewer, one object moves a class's AP by more than two points
 
 

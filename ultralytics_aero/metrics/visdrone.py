@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ..data.detections import CAP
 from ..data.frames import Frame, Labels
 from .matching import THRESHOLDS, as_detections, match
-from .score import CAP, ClassScore, Score
+from .score import ClassScore, Score
 
 CAPS = (1, 10, 100, CAP)
 
