@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -7,6 +8,7 @@ from support import put
 from ultralytics import YOLO
 
 from ultralytics_aero import evaluate
+from ultralytics_aero.infer.validator import AeroValidator
 
 
 def test_val_reports_coco_figures_that_its_saved_detections_reproduce(trained, tmp_path):
@@ -22,6 +24,19 @@ def test_val_reports_coco_figures_that_its_saved_detections_reproduce(trained, t
 def test_class_filters_apply_to_the_labels_too(given, trained):
     metrics = YOLO(trained[0]).val(plots=False, **given)
     assert metrics.protocols["coco"]["AP50"] == pytest.approx(100 * metrics.box.map50, abs=1.5)
+
+
+def test_a_rare_class_barely_counts_towards_the_best_epoch(trained, tmp_path):
+    data = shutil.copytree(trained[1].parent, tmp_path / "scenes")
+    put(data / "data.yaml", "train: images/train\nval: images/val\nnames: [person, car, rare]\n")
+    with (data / "labels/val/0000.txt").open("a") as labels:
+        labels.write("2 0.5 0.5 0.9 0.9\n")
+    validator = AeroValidator(args={"data": str(data / "data.yaml"), "imgsz": 256, "plots": False})
+    (model := YOLO(trained[0]).model).names[2] = "rare"
+    stats, (person, car, rare) = validator(model=model), validator.metrics.box.ap
+    assert rare == 0
+    assert stats["fitness"] == pytest.approx((person + car) / 2, abs=1e-3)
+    assert stats["metrics/mAP50-95(B)"] == pytest.approx((person + car) / 3)
 
 
 def test_visdrone_gets_its_protocol_and_a_submission(trained, datasets, tmp_path):

@@ -1,5 +1,6 @@
 """The OpenVINO graph: boxes stay in fp32, and INT8 leaves the sensitive layers alone."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -81,6 +82,8 @@ def _geometry(graph: Any) -> list[Any]:
 def _quantize(graph: Any, images: Any) -> Any:
     """Quantize the products with weights, which are nearly all the work. Sums and gates gain no speed from it."""
     import nncf
+
+    nncf.set_log_level(logging.WARNING)  # it would list the thousand operations that stay in float
 
     def stays_float(op: Any) -> bool:
         kind, name = op.get_type_name(), op.get_friendly_name()

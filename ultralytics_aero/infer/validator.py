@@ -20,6 +20,7 @@ from ..data.dataset import AeroDataset
 from ..data.detections import from_corners, write_submission
 from ..data.frames import Frame, Labels
 from ..metrics.saved import PROTOCOLS, protocols_of
+from ..metrics.score import FEWEST_LABELS
 from . import runtime, tiles
 from .output import apply_queries, detections, select
 
@@ -64,7 +65,11 @@ class AeroValidator(RTDETRValidator):
             apply_queries(model.model if model.format == "pt" else None, self.args, tiled=bool(self.tiler))
 
     def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
-        self.batch = super().preprocess(batch)
+        """Return the host's batch, with its images in one pass where the host takes two and the network a third."""
+        self.batch = super().preprocess(batch | {"img": batch["img"][:0]})
+        layout = torch.channels_last if runtime.in_pytorch(self.network) else torch.contiguous_format
+        pixels = batch["img"].contiguous(memory_format=layout).to(self.device)
+        self.batch["img"] = pixels.to(self.batch["img"].dtype).div_(255)
         return self.batch
 
     def postprocess(self, preds: Any) -> list[dict[str, Tensor]]:
@@ -102,6 +107,14 @@ class AeroValidator(RTDETRValidator):
             shares: list[Any] = [None] * distributed.get_world_size()
             distributed.all_gather_object(shares, self.found)
             self.found = {file: rows for share in shares for file, rows in share.items()}
+
+    def get_stats(self) -> dict[str, Any]:
+        """Return the host's figures, with a fitness in which a class of a few labels cannot pick the best epoch."""
+        stats, box = super().get_stats(), self.metrics.box
+        if len(box.ap):
+            trust = np.minimum(self.metrics.nt_per_class[box.ap_class_index] / FEWEST_LABELS, 1) ** 2
+            stats["fitness"] = np.average(box.ap, weights=trust)
+        return stats
 
     def print_results(self) -> None:
         """Print the host's table, then each protocol's. Those are also in `metrics.protocols` and `scores.json`."""

@@ -39,7 +39,7 @@ def staged(folder: Path) -> Iterator[Path]:
 
 
 def _strip_atomically(f: Path, s: str = "", updates: dict[str, Any] | None = None) -> dict[str, Any]:
-    with staged(f.parent) as folder:
+    with staged(f.parent) as folder, patch("ultralytics.utils.torch_utils.LOGGER.info"):  # it would name the folder
         return strip_optimizer(f, str(folder / f.name), updates)
 
 
