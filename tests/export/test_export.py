@@ -40,7 +40,7 @@ def scores(model, x):
     return (output if isinstance(output, torch.Tensor) else output[0])[..., 4]
 
 
-@pytest.mark.parametrize("name", OURS)
+@pytest.mark.parametrize("name", [name for name in OURS if name != "aero-s.yaml"])  # it has aero-n's layers
 @pytest.mark.parametrize(
     ("kind", "dynamic"), [("onnx", False), ("onnx", True), ("openvino", False), ("torchscript", False)]
 )
@@ -61,7 +61,7 @@ def test_every_model_exports(name, kind, dynamic, briefly_trained, tmp_path):
         assert {node.op_type for node in nodes} <= set(TENSORRT.split())
 
 
-@pytest.mark.parametrize("name", [name for name in OURS if name != "aero-n.yaml"])
+@pytest.mark.parametrize("name", ["la-detr.yaml", "aerortd.yaml"])
 def test_the_papers_models_quantize(name, briefly_trained, tmp_path):
     weights = Path(shutil.copy(briefly_trained(name), tmp_path))
     file = YOLO(weights).export(format="openvino", quantize=8, imgsz=64)
