@@ -15,7 +15,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from ultralytics import RTDETR
+from ultralytics import YOLO
 from ultralytics.data.utils import check_det_dataset
 
 from ultralytics_aero import hardware
@@ -35,11 +35,9 @@ COLUMNS = {
 }
 
 
-def baseline(file: Path, classes: int) -> Path:
-    from ultralytics.nn.tasks import RTDETRDetectionModel
-
-    model = RTDETR("rtdetr-r18.yaml")
-    model.model = RTDETRDetectionModel("rtdetr-r18.yaml", nc=classes, verbose=False)
+def untrained(name: str, classes: int, out: Path) -> Path:
+    model, file = YOLO(name), out / f"{Path(name).stem}.pt"
+    model.model = type(model.model)(name, nc=classes, verbose=False)
     for module in model.modules():  # with untouched statistics all queries of a model would look at one spot
         module.momentum = 1.0
     model.model.train()(torch.rand(2, 3, 320, 320))
@@ -51,7 +49,7 @@ def int8(weights: Path, shape: tuple[int, ...], data: str, out: Path, **extra: A
     copy = out / f"{weights.stem}-{shape[0]}x{shape[1]}.pt"
     exported = out / f"{copy.stem}_int8_openvino_model"
     if not exported.is_dir():
-        RTDETR(shutil.copy(weights, copy)).export(format="openvino", quantize=8, imgsz=shape, data=data, **extra)
+        YOLO(shutil.copy(weights, copy)).export(format="openvino", quantize=8, imgsz=shape, data=data, **extra)
     return exported
 
 
@@ -71,7 +69,7 @@ def sources(files: list[str], size: tuple[int, int] | None, kind: str, folder: P
 
 
 def caller(file: Path, first: Path, **settings: Any) -> Callable[[Path], Any]:
-    model = RTDETR(file)
+    model = YOLO(file)
 
     def call(source: Path) -> None:
         threads = hardware.cpu_threads() if file.suffix == ".pt" else 1  # idle ones would slow OpenVINO's
@@ -86,7 +84,7 @@ def caller(file: Path, first: Path, **settings: Any) -> Callable[[Path], Any]:
 def main(data: str, out: Path, models: list[Path], columns: list[str]) -> None:
     out.mkdir(exist_ok=True)
     dataset = check_det_dataset(data)
-    files, stock = image_files(dataset["val"]), baseline(out / "stock.pt", dataset["nc"])
+    files, stock = image_files(dataset["val"]), untrained("rtdetr-r18.yaml", dataset["nc"], out)
     table: dict[str, list[str]] = {}
     for column in columns:
         size, kind = COLUMNS[column]

@@ -7,3 +7,4 @@ rect: true
 scale: 0.2
 warmup_epochs: 0.1
 warmup_bias_lr: 0.0
+cache: ram

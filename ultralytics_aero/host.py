@@ -22,6 +22,7 @@ WRAPPED = {
     "engine.model:Model.train": "self",
     "nn.tasks:_SafeLoad.loading": "weight",
     "nn.tasks:parse_model": "d ch verbose",
+    "nn.tasks:torch_safe_load": "weight",
     "utils.checks:check_file": "file",
     "utils.patches:imread": "filename flags",
 }

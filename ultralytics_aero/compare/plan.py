@@ -10,6 +10,7 @@ from typing import Any
 from ultralytics.utils import YAML
 from ultralytics.utils.checks import check_yaml
 
+from .. import shipped
 from ..data import split as splits
 from ..data.frames import Labels
 
@@ -90,5 +91,5 @@ class Entry:
 
 def files_of(model: str | Path) -> list[Path]:
     """List the files of a checkpoint or an export, which may be a folder."""
-    path = Path(model)
+    path = Path(shipped.find(model))
     return [file for file in (sorted(path.rglob("*")) if model and path.is_dir() else [path]) if file.is_file()]

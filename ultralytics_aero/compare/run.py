@@ -68,6 +68,7 @@ def benchmark(
         raise AeroError(f"{data}: its {split} split has no labels to score")
     terms = Terms(str(data), split, labels, budget, imgsz, device, hardware.cpu_threads(), cfg, _claim(out))
 
+    hardware.keep_freed_memory()  # our models would turn it on, and only those after them would gain
     with hardware.threads(terms.threads):
         rows = [_score(entry, terms, seeds) for entry in entries]
         _time([row for row in rows if row.runs], terms)

@@ -1,4 +1,4 @@
-"""Let the host find our YAMLs, read raw datasets and frames, and open our checkpoints."""
+"""Let the host find our YAMLs and weights, read raw datasets and frames, and open our checkpoints."""
 
 import re
 from collections.abc import Callable
@@ -13,8 +13,14 @@ from ..errors import HostError
 
 def check_file(original: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
     """Wrap `checks.check_file`: a local file comes first, then ours, then the host's."""
-    ours = shipped.files().get(str(file))
-    return original(str(ours) if ours and not Path(file).exists() else file, *args, **kwargs)
+    return original(shipped.find(file), *args, **kwargs)
+
+
+def torch_safe_load(original: Callable[..., Any], weight: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+    """Wrap `tasks.torch_safe_load`. Our weights keep their bare name, so that exports go to the working folder."""
+    found = shipped.find(weight)
+    checkpoint, file = original(found, *args, **kwargs)
+    return checkpoint, file if found is weight else str(weight)
 
 
 def check_det_dataset(

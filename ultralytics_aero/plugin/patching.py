@@ -24,6 +24,7 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "engine.model:Model.train": routing.train,
     "nn.tasks:_SafeLoad.loading": files.restricted_loading,
     "nn.tasks:parse_model": parser.parse_model,
+    "nn.tasks:torch_safe_load": files.torch_safe_load,
     "utils.checks:check_file": files.check_file,
     "utils.patches:imread": files.imread,
 }

@@ -22,7 +22,9 @@ def table(files: list[Path], data: str | None, side: int, device: str, folder: P
     rows = {"Parameters, M": np.divide(counts, 1e6), "GFLOPs": gflops}
     rows["File, MB"] = [file.stat().st_size / 1e6 for file in files]
     if data:
-        scores = [model.val(data=data, device=device, plots=False, project=folder).box for model in models]
+        scores = [
+            model.val(data=data, device=device, plots=False, verbose=False, project=folder).box for model in models
+        ]
         rows |= {"mAP50": [100 * box.map50 for box in scores], "mAP50-95": [100 * box.map for box in scores]}
 
     frame: Any = scenes.scene(np.random.default_rng(0), (side, side))[0]

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from ultralytics import YOLO
 from ultralytics.utils import LOGGER, YAML
-from ultralytics.utils.checks import check_file, check_yaml
+from ultralytics.utils.checks import check_yaml
 from ultralytics.utils.files import increment_path
 
+from .. import shipped
 from ..data import split
 from ..errors import AeroError
 from ..plugin import register
@@ -74,14 +75,14 @@ def prune(
         with staged(target.parent) as folder:
             shutil.copyfile(file, folder / target.name)
         report.plot(original.model, network, picture)
-        summary = report.table([source, target], data, side, device, Path(scratch))
+        summary = report.table([Path(shipped.find(source)), target], data, side, device, Path(scratch))
     LOGGER.info(f"\n{summary}\nWrote {target} and {picture}")
     return target
 
 
 def _open(model: str | Path) -> tuple[Path, Any]:
-    source = Path(check_file(str(Path(model).expanduser()), hard=False, download=False) or model)
-    if source.suffix != ".pt" or not source.is_file():
+    source = Path(model).expanduser()
+    if source.suffix != ".pt" or not Path(shipped.find(source)).is_file():
         raise AeroError(f"{model}: not a .pt file. Train a model first, then prune its checkpoint")
     try:
         opened = YOLO(source)
