@@ -12,47 +12,61 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 BASELINE = "rtdetr-r18.yaml batch=8"
-WARM_UP, SECONDS = 2, 15
+SECONDS = 15
 
 
-def measure(data: str, entry: str) -> tuple[float, float]:
-    """Return megapixels per second and peak gigabytes."""
+class Speed(NamedTuple):
+    images: float  # per second
+    megapixels: float  # per second
+    gigabytes: float  # the process's peak
+
+
+def measure(data: str, entry: str, warm_up: int = 2) -> Speed:
+    """Time the steps after the first `warm_up`, up to the end of the first epoch."""
     import torch
-    from ultralytics import RTDETR
+    from ultralytics import YOLO
     from ultralytics.cfg import parse_key_value_pair
 
     from ultralytics_aero import hardware
 
     name, *words = entry.split()
-    model, times, pixels = RTDETR(name), [], []
+    model, times, shapes = YOLO(name), [], []
 
     def start(trainer: Any) -> None:
         torch.set_num_threads(hardware.cpu_threads())
-        trainer.model.register_forward_pre_hook(lambda _, args: pixels.append(args[0]["img"][:, 0].numel()))
+        trainer.model.register_forward_pre_hook(lambda _, args: shapes.append(args[0]["img"][:, 0].shape))
 
-    def step(_: Any) -> None:
+    def step(trainer: Any) -> None:
         times.append(time.perf_counter())
-        if len(times) > WARM_UP and times[-1] - times[WARM_UP - 1] > SECONDS:
+        if len(times) == len(trainer.train_loader) or (len(times) > warm_up and elapsed() > SECONDS):
             raise StopIteration
+
+    def elapsed() -> float:
+        return times[-1] - times[warm_up - 1]
 
     model.add_callback("on_train_start", start)
     model.add_callback("on_train_batch_end", step)
     with TemporaryDirectory() as folder, suppress(StopIteration):
         model.train(data=data, project=folder, **{"plots": False, **dict(map(parse_key_value_pair, words))})
-    speed = sum(pixels[WARM_UP:]) / (times[-1] - times[WARM_UP - 1])
-    return speed / 1e6, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    images, pixels = sum(s[0] for s in shapes[warm_up:]), sum(s.numel() for s in shapes[warm_up:])
+    return Speed(images / elapsed(), pixels / 1e6 / elapsed(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+
+
+def apart(data: str, entry: str, warm_up: int = 2) -> Speed:
+    """Measure in a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, data, entry, warm_up).result()
 
 
 if __name__ == "__main__":
     data, *entries = sys.argv[1:]
-    results: dict[str, list[tuple[float, float]]] = {entry: [] for entry in (BASELINE, *entries)}
+    results: dict[str, list[Speed]] = {entry: [] for entry in (BASELINE, *entries)}
     for entry in [*results] * 2:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results[entry].append(process.submit(measure, data, entry).result())
-    baseline = max(results[BASELINE])[0]
+        results[entry].append(apart(data, entry))
+    baseline = max(results[BASELINE]).megapixels
     for entry, runs in results.items():
-        speed, memory = map(max, zip(*runs, strict=True))
+        _, speed, memory = map(max, zip(*runs, strict=True))
         print(f"{entry:30}{speed:7.2f} megapixels/s{speed / baseline:7.2f}×{memory:7.1f} GB")
