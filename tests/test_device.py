@@ -15,7 +15,8 @@ DEVICE = os.environ.get("AERO_TEST_DEVICE", "cpu")
 
 
 @pytest.mark.parametrize("amp", ["bf16", "fp16", "fp32"])
-def test_every_block_trains_to_finite_losses(amp, scenes, request):
+def test_every_block_trains_to_finite_losses(amp, scenes, request, monkeypatch):
+    monkeypatch.setattr("ultralytics.engine.trainer.check_amp", lambda _: DEVICE != "cpu")  # it downloads a model
     model = YOLO(request.config.rootpath / "tests/nn/every-block.yaml")
     model.train(data=scenes, **QUICK | {"device": DEVICE, "amp": amp, "epochs": 2})
     losses = [column for name, column in model.trainer.read_results_csv().items() if "loss" in name]

@@ -17,8 +17,8 @@ import throughput
 import torch
 from latency import untrained
 from release_weights import release
-from ultralytics import YOLO, settings
-from ultralytics.utils import WEIGHTS_DIR, YAML
+from ultralytics import YOLO, settings, utils
+from ultralytics.utils import YAML
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
 from ultralytics_aero import benchmark, convert, prune
@@ -64,17 +64,19 @@ class Job:
 def prepare(out: Path, raw: str | None, device: str) -> Job:
     """Make the dataset, and keep the host off the network."""
     settings.update({key: False for key, value in settings.items() if value is True})  # analytics and remote loggers
-    os.chdir(out)  # the host's relative folders
-    if not (WEIGHTS_DIR / "yolo26n.pt").is_file():  # the host would download it, to check mixed precision
-        WEIGHTS_DIR.mkdir(parents=True, exist_ok=True)
-        YOLO("yolo26n.yaml").save(WEIGHTS_DIR / "yolo26n.pt")
+    os.chdir(out)
+    utils.WEIGHTS_DIR = out / "weights"
+    settings.update(weights_dir=str(utils.WEIGHTS_DIR), runs_dir=str(out / "runs"))
+    if not (stand_in := utils.WEIGHTS_DIR / "yolo26n.pt").is_file():  # the host's check of mixed precision downloads it
+        stand_in.parent.mkdir(exist_ok=True)
+        YOLO("yolo26n.yaml").save(stand_in)
     if not Path("data/data.yaml").is_file():
         convert(raw, "data") if raw else scenes.write_dataset(Path("data"), 12, 4, (96, 128))
     return Job(out, str(out / "data/data.yaml"), device, **FULL if raw else TINY)
 
 
 def tests(job: Job) -> str:
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-p", "no:cacheprovider", "tests/test_device.py"]
     subprocess.run(
         command, cwd=Path(__file__).parents[1], env=os.environ | {"AERO_TEST_DEVICE": job.device}, check=True
     )

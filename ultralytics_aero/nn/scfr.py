@@ -19,7 +19,8 @@ class SCFR(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.reduce.conv.stride == (1, 1):  # fusing leaves this step to a strided convolution
             # One phase after the other. Slices would do too, but their gradients are not channels-last.
-            x = x.permute(0, 2, 3, 1).unflatten(2, (-1, 2)).flatten(3)
-            x = x.unflatten(1, (-1, 2)).transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
+            batch, channels, height, width = x.shape
+            x = x.permute(0, 2, 3, 1).reshape(batch, height // 2, 2, width // 2, 2 * channels).transpose(2, 3)
+            x = x.reshape(batch, height // 2, width // 2, 4 * channels).permute(0, 3, 1, 2)
         y = self.reduce(x)
         return torch.cat([self.dilated(y), y], 1)
