@@ -26,9 +26,10 @@ def _work(name: str, out: Path, raw: str | None, device: str) -> None:
     os.setsid()  # so that the loader's workers end with it
     import gpu_stages  # imports the host, which reads the environment only then
 
+    from ultralytics_aero.data.writer import write_whole
+
     table = getattr(gpu_stages, name)(gpu_stages.prepare(out, raw, device))
-    (out / f"{name}.part").write_text(f"## {name}\n\n{table}\n", "utf-8")
-    (out / f"{name}.part").replace(out / f"{name}.md")
+    write_whole(out / f"{name}.md", f"## {name}\n\n{table}\n")
 
 
 def main(
