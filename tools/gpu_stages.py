@@ -21,7 +21,7 @@ from ultralytics import YOLO, settings, utils
 from ultralytics.utils import YAML
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
-from ultralytics_aero import benchmark, convert, prune
+from ultralytics_aero import benchmark, convert, offline, prune
 from ultralytics_aero.compare.measure import latencies
 from ultralytics_aero.data import scenes, split
 
@@ -63,7 +63,7 @@ class Job:
 
 def prepare(out: Path, raw: str | None, device: str) -> Job:
     """Make the dataset, and keep the host off the network."""
-    settings.update({key: False for key, value in settings.items() if value is True})  # analytics and remote loggers
+    offline.stop_loggers()
     os.chdir(out)
     utils.WEIGHTS_DIR = out / "weights"
     settings.update(weights_dir=str(utils.WEIGHTS_DIR), runs_dir=str(out / "runs"))

@@ -3,7 +3,7 @@
 Every Python start imports this file, so it imports nothing itself: public names load on first use.
 """
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 _EXPORTS = {
     "AeroError": "errors",

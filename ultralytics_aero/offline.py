@@ -14,3 +14,10 @@ def environment(folder: Path) -> dict[str, str]:
         shutil.copyfile(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), settings / name)
     no_telemetry = {"CI": "true", "NNCF_CI": "1"}  # for OpenVINO and its quantizer
     return {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)} | no_telemetry
+
+
+def stop_loggers() -> None:
+    """Turn off analytics and remote loggers. The host saves this, so call it only under `environment`."""
+    from ultralytics import settings
+
+    settings.update({key: False for key, value in settings.items() if value is True})

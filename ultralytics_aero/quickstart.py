@@ -44,12 +44,12 @@ def demo(out: str | Path = "runs/demo", epochs: int = 8) -> list[Path]:
 
 def _run(folder: Path, epochs: int) -> None:
     import cv2
-    from ultralytics import RTDETR, settings
+    from ultralytics import RTDETR
 
     from .plugin import register
 
     register()
-    settings.update({key: False for key, value in settings.items() if value is True})  # analytics and remote loggers
+    offline.stop_loggers()
     model = RTDETR("aero-n.yaml")
     data = folder / "scenes" / "data.yaml"
     metrics = model.train(data=data, imgsz=max(SHAPE), epochs=epochs, batch=8, device="cpu", project=folder)

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+import torch
 from support import put
 from ultralytics import YOLO
 from ultralytics.engine.trainer import BaseTrainer
@@ -46,6 +47,24 @@ def test_checkpoints_and_exports_are_scored_alike_and_a_failure_keeps_the_other_
     assert (checkpoint["runtime"], onnx["runtime"]) == ("PyTorch fp32", "ONNX Runtime fp32")
     assert 0 < float(checkpoint["p50_ms"]) <= float(checkpoint["p95_ms"])
     assert all(float(checkpoint[key]) > 0 for key in ("P", "R", "AP_small", "params", "GFLOPs", "FPS", "MB"))
+
+
+def test_runtimes_are_timed_apart_and_a_peers_export_has_the_cores_to_itself(scenes, monkeypatch):
+    sittings, latencies = [], measure.latencies
+
+    def noted(calls, images):
+        sittings.append((list(calls), torch.get_num_threads()))
+        return latencies(calls, images)
+
+    monkeypatch.setattr(measure, "latencies", noted)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    peer = YOLO("yolo26n.yaml")
+    peer.model.names = dict(enumerate(["person", "car", *map(str, range(78))]))
+    peer.save("peer.pt")
+    exported = YOLO("peer.pt").export(format="onnx", imgsz=64, simplify=False)
+    rows = benchmark(["peer.pt", exported, "aero-n-hituav.pt"], scenes, imgsz=64)
+    assert sittings == [([0, 2], 2), ([1], 1)]
+    assert all(row["p50_ms"] > 0 for row in rows)
 
 
 def test_names_stay_text(trained, tmp_path):

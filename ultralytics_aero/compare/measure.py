@@ -60,7 +60,7 @@ def latencies(
 ) -> dict[K, list[float] | Exception]:
     """Time each call on the same images, in milliseconds, taking turns so that a busy moment hits all alike.
 
-    Every turn starts with an untimed call, during which the previous runtime's threads stop spinning.
+    Every turn starts with an untimed call, during which the previous model's threads stop spinning.
     """
     times: dict[K, Any] = {key: [] for key in calls}
     rounds, repeats = turns or (ROUNDS, CALLS)

@@ -122,15 +122,21 @@ def _curve(path: Path) -> list[tuple[float, float]]:
 
 
 def _time(rows: list[Row], terms: Terms) -> None:
-    """Timings are never recalled: they compare only within one sitting."""
-    calls = {}
+    """Time one runtime after another, because changing thread pools between turns would be much of the time.
+
+    Timings are never recalled: they compare only within one sitting.
+    """
+    groups: dict[tuple[str, int], dict[int, Any]] = {}
     for i, row in enumerate(rows):
         try:
-            calls[i] = Runner(row.runs[0]["weights"], terms, Entry(row.name).predict_settings).predict
+            runner = Runner(row.runs[0]["weights"], terms, Entry(row.name).predict_settings)
+            groups.setdefault((runner.backend.format, runner.torch_threads), {})[i] = runner.predict
         except Exception as error:
             row.fail(error)
-    with hardware.threads(terms.threads):  # a model that failed while loading may have changed the count
-        timed = measure.latencies(calls, [frame.image for frame in terms.labels.frames])
+    timed = {}
+    for (_, threads), calls in groups.items():
+        with hardware.threads(threads):
+            timed |= measure.latencies(calls, [frame.image for frame in terms.labels.frames])
     for i, times in timed.items():
         if isinstance(times, Exception):
             rows[i].fail(times)

@@ -30,7 +30,9 @@ class Runner:
         self.arguments |= {key: value for key, value in settings.items() if key not in {"conf", "max_det", "device"}}
         self.predict(terms.labels.frames[0].image)
         self.backend = self.model.predictor.model
-        torch.set_num_threads(terms.threads)  # the host picks its own count when it loads a model
+        # Beside another runtime, PyTorch's idle threads would spin on the cores that it needs.
+        self.torch_threads = terms.threads if runtime.in_pytorch(self.backend) else 1
+        torch.set_num_threads(self.torch_threads)  # the host picks its own count when it loads a model
         runtime.limit_threads(self.backend, weights, terms.threads)
         self.classes = _class_map(self.backend.names, terms.labels.names, weights)
 

@@ -111,9 +111,9 @@ def method(rows: list[Row], terms: Terms) -> list[str]:
         "columns, which follow that dataset's protocol. P and R are at IoU 0.5 and the confidence with the best F1.",
         f"Main classes have at least {FEWEST_LABELS} labels."
         + (f" Too few to trust: {', '.join(few)}." if few else ""),
-        f"Latency runs from an image file to its results, at batch 1, over {ROUNDS * CALLS} interleaved calls. "
-        f"GFLOPs are for a square input. Hardware: {_hardware(terms)}. PyTorch {torch.__version__}, "
-        f"Ultralytics {ultralytics.__version__}.",
+        f"Latency runs from an image file to its results, at batch 1, over {ROUNDS * CALLS} calls, interleaved "
+        f"within each runtime. GFLOPs are for a square input. Hardware: {_hardware(terms)}. "
+        f"PyTorch {torch.__version__}, Ultralytics {ultralytics.__version__}.",
     ]
     if seeds:
         budget = ", ".join(f"{key}={value:g}" for key, value in terms.budget.items())
