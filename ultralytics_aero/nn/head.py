@@ -167,7 +167,9 @@ class AeroDecoder(RTDETRDecoder):
             distances = distances.masked_fill(blocked, math.inf)
         slopes = torch.linspace(-0.5, -2.5, self.nhead, device=x.device)[:, None, None]
         if isinstance(attention, Attention):
-            return attention(x, x, x, distances[:, None].to(x.dtype) * slopes.to(x.dtype))
+            # With the heads as its second axis, OpenVINO would pad this product to 16 of them and copy it twice.
+            bias = distances.flatten(1)[:, None, None].to(x.dtype) * slopes[:, 0].to(x.dtype)
+            return attention(x, x, x, bias.reshape(x.shape[0], -1, x.shape[1], x.shape[1]))
         query, key, value = F.linear(x, attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1)
         return attention.out_proj(attend(query, key, value, self.nhead, (distances[:, None] * slopes).to(query.dtype)))
 
