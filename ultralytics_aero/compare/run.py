@@ -133,7 +133,7 @@ def _time(rows: list[Row], terms: Terms) -> None:
             groups.setdefault((runner.backend.format, runner.torch_threads), {})[i] = runner.predict
         except Exception as error:
             row.fail(error)
-    timed = {}
+    timed: dict[int, list[float] | Exception] = {}
     for (_, threads), calls in groups.items():
         with hardware.threads(threads):
             timed |= measure.latencies(calls, [frame.image for frame in terms.labels.frames])
