@@ -52,7 +52,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """The YAML of a few generated 96×128 scenes."""
-    from ultralytics_aero.data.scenes import write_dataset
+    from ultralytics_aero.images.scenes import write_dataset
 
     return write_dataset(tmp_path_factory.mktemp("scenes"), 16, 8, (96, 128))
 

@@ -8,7 +8,7 @@ import torch
 from support import QUICK
 from ultralytics import YOLO
 
-from ultralytics_aero.data.scenes import scene
+from ultralytics_aero.images.scenes import scene
 
 pytestmark = pytest.mark.gpu
 DEVICE = os.environ.get("AERO_TEST_DEVICE", "cpu")

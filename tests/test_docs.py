@@ -52,7 +52,7 @@ def desk(scenes, datasets, tmp_path, monkeypatch):
     )
     monkeypatch.setattr("ultralytics.cfg.SETTINGS", dict(settings, runs_dir=str(tmp_path / "runs")))
     monkeypatch.setattr("ultralytics.cfg.TESTS_RUNNING", False)
-    monkeypatch.setattr("ultralytics_aero.compare.measure.ROUNDS", 1)
+    monkeypatch.setattr("ultralytics_aero.benchmarking.measure.ROUNDS", 1)
 
     def interrupt(trainer):
         shutil.copy(trainer.last, "last.pt")

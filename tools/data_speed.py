@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ultralytics_aero.data.visdrone import read_rows
+from ultralytics_aero.labels.visdrone import read_rows
 
 
 def repeat(split: Path, count: int, out: Path) -> Path:

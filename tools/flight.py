@@ -19,8 +19,8 @@ from large_frames import TILE, UHD, sheet
 from ultralytics import YOLO
 from ultralytics.utils.metrics import box_iou
 
-from ultralytics_aero.data import split
 from ultralytics_aero.infer import tiles
+from ultralytics_aero.labels import split
 
 FRAMES, MOVING, PAN = 60, 40, np.array([6, 2])
 

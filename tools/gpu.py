@@ -26,7 +26,7 @@ def _work(name: str, out: Path, raw: str | None, device: str) -> None:
     os.setsid()  # so that the loader's workers end with it
     import gpu_stages  # imports the host, which reads the environment only then
 
-    from ultralytics_aero.data.writer import write_whole
+    from ultralytics_aero.labels.writer import write_whole
 
     table = getattr(gpu_stages, name)(gpu_stages.prepare(out, raw, device))
     write_whole(out / f"{name}.md", f"## {name}\n\n{table}\n")

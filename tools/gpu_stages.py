@@ -22,8 +22,9 @@ from ultralytics.utils import YAML
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
 from ultralytics_aero import benchmark, convert, offline, prune
-from ultralytics_aero.compare.measure import latencies
-from ultralytics_aero.data import scenes, split
+from ultralytics_aero.benchmarking.measure import latencies
+from ultralytics_aero.images import scenes
+from ultralytics_aero.labels import split
 
 TIMED = "rtdetr-r18.yaml", "la-detr.yaml", "aerortd.yaml", "yolo26s.yaml", "yolo26m.yaml"  # the baseline first
 COMPARED = "aerortd.yaml", "aero-s.yaml", "rtdetr-r18.yaml", "yolo26s.yaml"

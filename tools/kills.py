@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 import torch
 from ultralytics import YOLO
 
-from ultralytics_aero.data.scenes import write_dataset
-from ultralytics_aero.train.durable import STAGING
+from ultralytics_aero.adapter.durable import STAGING
+from ultralytics_aero.images.scenes import write_dataset
 
 KILLS, EPOCHS = 20, 50
 

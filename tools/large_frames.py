@@ -18,12 +18,12 @@ import torch
 from ultralytics import YOLO
 from ultralytics.utils import YAML
 
-from ultralytics_aero import hardware
-from ultralytics_aero.compare.measure import latencies
-from ultralytics_aero.data import split, yolo
-from ultralytics_aero.data.frames import Frame
+from ultralytics_aero.benchmarking.measure import latencies
 from ultralytics_aero.infer import tiles
+from ultralytics_aero.labels import split, yolo
+from ultralytics_aero.labels.frames import Frame
 from ultralytics_aero.metrics import coco
+from ultralytics_aero.runtime import hardware
 
 TILE, UHD = 640, (3840, 2160)
 

@@ -18,11 +18,10 @@ import torch
 from ultralytics import YOLO
 from ultralytics.data.utils import check_det_dataset
 
-from ultralytics_aero import hardware
-from ultralytics_aero.compare.measure import latencies
-from ultralytics_aero.data import resize
-from ultralytics_aero.data.dataset import image_files
-from ultralytics_aero.infer import runtime
+from ultralytics_aero.adapter.dataset import image_files
+from ultralytics_aero.benchmarking.measure import latencies
+from ultralytics_aero.images import resize
+from ultralytics_aero.runtime import backends, hardware
 
 BATCH = 8
 # A column's frames (width and height, if they are scaled), and what one call is given.
@@ -77,7 +76,7 @@ def caller(file: Path, first: Path, **settings: Any) -> Callable[[Path], Any]:
             list(model.predict(source, stream=True, device="cpu", verbose=False, **settings))
 
     call(first)
-    runtime.limit_threads(model.predictor.model, file, hardware.cpu_threads())
+    backends.limit_threads(model.predictor.model, file, hardware.cpu_threads())
     return call
 
 

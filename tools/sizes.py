@@ -15,10 +15,10 @@ from latency import caller, untrained
 from ultralytics import YOLO
 from ultralytics.data.utils import check_det_dataset
 
-from ultralytics_aero import hardware
-from ultralytics_aero.compare.measure import latencies
-from ultralytics_aero.data import resize
-from ultralytics_aero.data.dataset import image_files
+from ultralytics_aero.adapter.dataset import image_files
+from ultralytics_aero.benchmarking.measure import latencies
+from ultralytics_aero.images import resize
+from ultralytics_aero.runtime import hardware
 
 if __name__ == "__main__":
     data, folder, *names = sys.argv[1:]

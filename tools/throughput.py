@@ -30,7 +30,7 @@ def measure(data: str, entry: str, warm_up: int = 2) -> Speed:
     from ultralytics import YOLO
     from ultralytics.cfg import parse_key_value_pair
 
-    from ultralytics_aero import hardware
+    from ultralytics_aero.runtime import hardware
 
     name, *words = entry.split()
     model, times, shapes = YOLO(name), [], []

@@ -17,7 +17,8 @@ from ultralytics import RTDETR
 from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import YAML
 
-from ultralytics_aero import benchmark, hardware
+from ultralytics_aero import benchmark
+from ultralytics_aero.runtime import hardware
 
 DATA, MAIN_CLASSES = "hit-uav.yaml", 3
 # The best of the short trials in docs/benchmarks.md. The host's own batch and warm-up would allow few steps.

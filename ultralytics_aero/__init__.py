@@ -7,8 +7,8 @@ __version__ = "0.3.1"
 
 _EXPORTS = {
     "AeroError": "errors",
-    "benchmark": "compare.run",
-    "convert": "data.convert",
+    "benchmark": "benchmarking.run",
+    "convert": "labels.convert",
     "demo": "quickstart",
     "evaluate": "metrics.saved",
     "import_weights": "train.published",
@@ -20,9 +20,9 @@ __all__ = list(_EXPORTS)
 
 TYPE_CHECKING = False  # importing `typing` would cost every start several milliseconds
 if TYPE_CHECKING:
-    from .compare.run import benchmark as benchmark
-    from .data.convert import convert as convert
+    from .benchmarking.run import benchmark as benchmark
     from .errors import AeroError as AeroError
+    from .labels.convert import convert as convert
     from .metrics.saved import evaluate as evaluate
     from .nn.registry import register_block as register_block
     from .plugin import register as register

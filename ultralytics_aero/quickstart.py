@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from . import host, offline
-from .data import scenes
 from .errors import AeroError
+from .images import scenes
 
 SHAPE = (192, 256)
 PICTURES = 4

@@ -6,14 +6,13 @@ import torch
 from support import run
 from ultralytics import YOLO
 
-from ultralytics_aero import hardware
-from ultralytics_aero.infer import runtime
+from ultralytics_aero.runtime import backends, hardware
 
 THREADS = """
 import sys, numpy, torch, ultralytics
-from ultralytics_aero import hardware
+from ultralytics_aero.runtime import hardware
 from ultralytics_aero.nn import AeroDecoder
-ultralytics.utils.torch_utils.NUM_THREADS = sys.modules["ultralytics_aero.infer.runtime"].NUM_THREADS = 2
+ultralytics.utils.torch_utils.NUM_THREADS = sys.modules["ultralytics_aero.runtime.backends"].NUM_THREADS = 2
 hardware.cpu_threads = lambda: hardware.chosen_threads() or 5
 model, seen = ultralytics.YOLO("aero-n.yaml"), []
 model.model.model[-1].register_forward_hook(lambda *_: seen.append(torch.get_num_threads()))
@@ -43,7 +42,7 @@ def test_reduced_precision_is_the_default_where_it_is_native_and_keeps_the_score
             with monkeypatch.context() as patch:
                 patch.setattr(hardware, "cpu_has_bf16", lambda native=native: native)
                 model.predict(image, quantize=bits)
-            assert runtime.computes_in(model.predictor.model.model) in {dtype, None}
+            assert backends.computes_in(model.predictor.model.model) in {dtype, None}
 
 
 def test_a_batch_in_parts_gives_the_same_boxes(trained, monkeypatch):
@@ -59,6 +58,6 @@ def test_a_batch_in_parts_gives_the_same_boxes(trained, monkeypatch):
 )
 def test_all_cores_unless_the_user_set_a_count(variable, line, count, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
-    program = "import ultralytics, ultralytics_aero.infer.runtime" + THREADS.format(line)
+    program = "import ultralytics, ultralytics_aero.runtime.backends" + THREADS.format(line)
     printed = run("python", "-c", program, **{"OMP_NUM_THREADS": variable} if variable else {}).stdout
     assert f"threads {count}" in printed

@@ -8,7 +8,7 @@ from support import put
 from ultralytics import YOLO
 
 from ultralytics_aero import evaluate
-from ultralytics_aero.infer.validator import AeroValidator
+from ultralytics_aero.adapter.validator import AeroValidator
 
 
 def test_val_reports_coco_figures_that_its_saved_detections_reproduce(trained, tmp_path):

@@ -10,7 +10,7 @@ from ultralytics import YOLO
 from ultralytics.utils.metrics import box_iou
 
 from ultralytics_aero import AeroError
-from ultralytics_aero.data import scenes
+from ultralytics_aero.images import scenes
 from ultralytics_aero.infer import tiles
 
 ARGS = SimpleNamespace(conf=0.25, classes=None, max_det=10**6)

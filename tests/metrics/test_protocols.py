@@ -8,7 +8,7 @@ from pycocotools.cocoeval import COCOeval
 from support import picture, put
 
 from ultralytics_aero import convert, evaluate
-from ultralytics_aero.data.frames import Frame, Labels, table
+from ultralytics_aero.labels.frames import Frame, Labels, table
 from ultralytics_aero.metrics import visdrone
 from ultralytics_aero.metrics.matching import match
 

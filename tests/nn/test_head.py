@@ -3,9 +3,10 @@ import torch
 from support import shake
 from ultralytics.nn.modules.transformer import MSDeformAttn
 
-from ultralytics_aero.nn import AeroDecoder, geometry
-from ultralytics_aero.nn.deformable import DeformableAttention
-from ultralytics_aero.nn.targets import Targets
+from ultralytics_aero.nn import AeroDecoder
+from ultralytics_aero.nn.head import geometry
+from ultralytics_aero.nn.head.deformable import DeformableAttention
+from ultralytics_aero.nn.head.targets import Targets
 
 
 def maps(height, width, batch=1):

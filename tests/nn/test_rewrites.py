@@ -9,7 +9,7 @@ from support import OURS, run
 from ultralytics import YOLO
 
 from ultralytics_aero import AeroError
-from ultralytics_aero.infer import runtime
+from ultralytics_aero.runtime import backends
 
 OWN = str(Path(__file__).with_name("own.yaml"))
 STORED = Path(__file__).parents[1] / "stored"
@@ -30,7 +30,7 @@ def test_every_rewrite_keeps_the_output(name, briefly_trained):
     assert kinds.items() >= EXPECTED.get(name, {}).items()
     assert not kinds["BatchNorm2d"]
     fast = deepcopy(fused).to(memory_format=torch.channels_last)
-    runtime.accelerate(fast, torch.float32)
+    backends.accelerate(fast, torch.float32)
     for shape in (2, 3, 160, 192), (1, 3, 32, 224):
         x = torch.rand(shape)
         maps, expected = plain.head_inputs(x), plain(x)[0]

@@ -13,7 +13,7 @@ from ultralytics.nn.modules import AIFI, Conv, DWConv, RepC3
 
 from ultralytics_aero import AeroError
 from ultralytics_aero.nn import AGU, CHMFA, CSDA, MSCSA, PCE, PCSE, SCFR, BasicBlock, widths
-from ultralytics_aero.nn.layers import ChannelGate, PartialConv
+from ultralytics_aero.nn.blocks.layers import ChannelGate, PartialConv
 from ultralytics_aero.pruning import rules, select
 from ultralytics_aero.pruning.channels import Tracer
 from ultralytics_aero.pruning.scores import Scores

@@ -5,8 +5,8 @@ from ultralytics import YOLO
 from ultralytics.nn.modules import RepC3
 
 from ultralytics_aero import AeroError, import_weights
+from ultralytics_aero.nn.blocks.residual import Residual
 from ultralytics_aero.nn.model import AeroModel
-from ultralytics_aero.nn.residual import Residual
 
 transformers = pytest.importorskip("transformers")
 

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from ultralytics.data.utils import check_det_dataset
 
-from ..data import images, resize, scenes
-from ..data.dataset import image_files
+from ..adapter.dataset import image_files
 from ..errors import AeroError
+from ..images import files as images
+from ..images import resize, scenes
 
 
 def inputs(data: str | None, count: int, size: list[int], channels: int, tiled: bool) -> list[torch.Tensor]:

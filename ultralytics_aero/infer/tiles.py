@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from .. import arguments
-from ..data import resize
-from . import runtime, seams
+from ..images import resize
+from ..runtime import backends
+from . import merging
 from .output import detections, select
 
 BATCH_PIXELS = 6 * 640 * 640  # of tiles at a time
@@ -52,7 +53,7 @@ class Tiler:
         # An export's metadata is on the host's wrapper; a checkpoint's is on the model inside it.
         trained = int(getattr(model, "tile", 0) or getattr(getattr(model, "model", None), "tile", 0))
         tile = side(args, trained)
-        return cls(tile, None if runtime.takes_any_size(model) else model.imgsz, args) if tile else None
+        return cls(tile, None if backends.takes_any_size(model) else model.imgsz, args) if tile else None
 
     def splits(self, frame: np.ndarray) -> bool:
         """Say whether a frame takes more than one tile, and so needs a whole-frame pass too."""
@@ -79,10 +80,12 @@ class Tiler:
             for window, output in zip(batch, detections(run(crops, batch)).cpu(), strict=True):
                 rows = select(output, padded, shape, self.args, capped=False).numpy()
                 rows[:, :4] += np.tile(window[:2], 2)
-                views.append(seams.View(window, rows))
+                views.append(merging.View(window, rows))
 
         # The shrunken frame shows small things too poorly to be asked about them.
         coarse = np.zeros((0, 6), np.float32) if whole is None or len(windows) == 1 else whole.cpu().numpy()
         large = coarse[(coarse[:, 2:4] - coarse[:, :2]).max(1) > min(self.limits) / 2]
-        rows = seams.join(views, seams.View(np.array([0, 0, *frame.shape[1::-1]]), large), overlap(min(self.limits)))
+        rows = merging.join(
+            views, merging.View(np.array([0, 0, *frame.shape[1::-1]]), large), overlap(min(self.limits))
+        )
         return torch.from_numpy(rows[: self.args.max_det])

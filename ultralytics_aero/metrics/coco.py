@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.detections import CAP
-from ..data.frames import Labels
+from ..labels.detections import CAP
+from ..labels.frames import Labels
 from .matching import as_detections
 from .score import ClassScore, Score
 

@@ -3,10 +3,10 @@
 from json import dumps
 from pathlib import Path
 
-from ..data import detections
-from ..data import split as splits
-from ..data.frames import Labels
 from ..errors import AeroError
+from ..labels import detections
+from ..labels import split as splits
+from ..labels.frames import Labels
 from . import coco, visdrone
 from .score import Score
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..data.detections import CAP
-from ..data.frames import Frame, Labels
+from ..labels.detections import CAP
+from ..labels.frames import Frame, Labels
 from .matching import THRESHOLDS, as_detections, match
 from .score import ClassScore, Score
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from ultralytics.utils.metrics import bbox_iou
 
-from .head import Dense, Predictions
-from .targets import Targets
+from .head.decoder import Dense, Predictions
+from .head.targets import Targets
 
 FOCUS = 1.5  # background counts by its score to this power
 DENSE_CELLS = 5  # cells that learn each object in the dense loss

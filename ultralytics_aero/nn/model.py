@@ -10,13 +10,14 @@ from ultralytics.nn.tasks import RTDETRDetectionModel
 from ultralytics.utils import DEFAULT_CFG, LOGGER
 
 from ..errors import AeroError
-from . import rewrites, transfer
-from .fused import Folded, SplitConcat
-from .head import Predictions
-from .layers import sources
+from . import transfer
+from .blocks.layers import sources
+from .fusing import rewrites
+from .fusing.layers import Folded, SplitConcat
+from .head.decoder import Predictions
+from .head.targets import Targets
 from .loss import AeroLoss
 from .registry import loadable
-from .targets import Targets
 
 
 @loadable

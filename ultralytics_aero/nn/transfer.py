@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from ultralytics.nn.modules import AIFI, Conv, RepC3, RTDETRDecoder
 
-from .head import AeroDecoder
-from .mscsa import MSCSA
-from .residual import Residual
+from .blocks.mscsa import MSCSA
+from .blocks.residual import Residual
+from .head.decoder import AeroDecoder
 
 
 def _role(layer: nn.Module) -> tuple[Any, ...]:

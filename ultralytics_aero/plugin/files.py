@@ -31,7 +31,7 @@ def check_det_dataset(
     file = Path(name) if Path(name).is_file() else shipped.files().get(name) or shipped.files().get(f"{name}.yaml")
     if not file or file.suffix not in {".yaml", ".yml"} or not re.search(rb"(?m)^raw_copy:", file.read_bytes()):
         return original(dataset, autodownload, split, *args, **kwargs)
-    from ..data.prepare import prepare
+    from ..labels.prepare import prepare
 
     data = original(prepare(file, autodownload, split), False, split, *args, **kwargs)
     return {**data, "yaml_file": name}  # checkpoints then name the dataset, not this machine's copy of it

@@ -40,10 +40,10 @@ def _runner(head: str | None, key: str) -> Any:
         return None
     host.require()
     if head == OUR_HEAD:
-        from ..infer.predictor import AeroPredictor
-        from ..infer.validator import AeroValidator
+        from ..adapter.predictor import AeroPredictor
+        from ..adapter.trainer import AeroTrainer
+        from ..adapter.validator import AeroValidator
         from ..nn.model import AeroModel
-        from ..train.trainer import AeroTrainer
 
         return {"model": AeroModel, "trainer": AeroTrainer, "validator": AeroValidator, "predictor": AeroPredictor}[key]
     if head == HOST_HEAD:
@@ -93,7 +93,7 @@ def with_our_arguments(original: Callable[..., Any], self: Any, *args: Any, **kw
 def export(original: Callable[..., Any], self: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Exporter.__call__`: the host has no way to choose an exporter by model."""
     if _head_of_config(getattr(model, "yaml", None)) == OUR_HEAD:
-        from ..export.exporter import AeroExporter
+        from ..adapter.exporter import AeroExporter
 
         if not isinstance(self, AeroExporter):
             return AeroExporter(overrides=vars(self.args), _callbacks=self.callbacks)(model)

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from torch import nn
 from ultralytics import YOLO
 
-from .. import hardware
-from ..compare.measure import latencies
-from ..data import scenes
+from ..benchmarking.measure import latencies
+from ..images import scenes
 from ..nn import widths
+from ..runtime import hardware
 
 
 def table(files: list[Path], data: str | None, side: int, device: str, folder: Path) -> str:

@@ -8,10 +8,10 @@ from torch import nn
 from ultralytics.nn.modules import AIFI, Concat, Conv, DWConv, RepC3, RepConv, RTDETRDecoder
 
 from ..nn import AGU, CBR, CHMFA, CSDA, MSCSA, PCE, PCSE, SCFR, AeroDecoder, BasicBlock
-from ..nn.layers import ChannelGate, PartialConv, sources
+from ..nn.blocks.layers import ChannelGate, PartialConv, sources
+from ..nn.blocks.pce import ParallelProduct
+from ..nn.blocks.pcse import GatedPartialConv
 from ..nn.model import AeroModel
-from ..nn.pce import ParallelProduct
-from ..nn.pcse import GatedPartialConv
 from ..nn.widths import INPUTS, OUTPUTS
 from .channels import FEED_FORWARD, Channels, Tracer
 

@@ -13,11 +13,11 @@ from ultralytics.utils.checks import check_yaml
 from ultralytics.utils.files import increment_path
 
 from .. import shipped
-from ..data import split
+from ..adapter.durable import staged
 from ..errors import AeroError
+from ..labels import split
 from ..plugin import register
 from ..plugin.parser import names_our_blocks
-from ..train.durable import staged
 from . import report, select
 
 

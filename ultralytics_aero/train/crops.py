@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from ultralytics.data.augment import RandomPerspective
 
-from ..data import resize
-from ..data.dataset import AeroDataset
+from ..adapter.dataset import AeroDataset
 from ..errors import AeroError
+from ..images import resize
 
 SMALLEST_CROP = 192
 ON_OBJECT = 0.75  # the share of windows that are placed around an object

@@ -10,9 +10,9 @@ from ultralytics.nn.tasks import RTDETRDetectionModel
 from ultralytics.utils import LOGGER
 
 from .. import extras
+from ..adapter.durable import staged
 from ..errors import AeroError
 from ..plugin import register
-from .durable import staged
 
 # Settings that leave no trace in the tensors' shapes, and the values that `rtdetr-r18.yaml` has.
 EXPECTED = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..data import images
+from ..images import files as images
 from .crops import CropDataset
 
 WHOLE_VIEW = 0.1  # the share of windows that teach the whole-frame pass its background

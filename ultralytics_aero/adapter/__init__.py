@@ -1,0 +1,1 @@
+"""Our trainer, validator, predictor, exporter and dataset, as Ultralytics sees them."""

@@ -1,0 +1,1 @@
+"""Image files and arrays: decoding, raw thermal values, scaling and generated scenes."""

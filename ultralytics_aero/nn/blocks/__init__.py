@@ -1,0 +1,1 @@
+"""The blocks that a model YAML can name, one to a file."""

@@ -1,0 +1,1 @@
+"""Exact rewrites that make a trained model faster."""

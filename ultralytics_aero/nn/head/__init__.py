@@ -1,0 +1,1 @@
+"""The detection head: proposals, the decoder that refines them, and its box arithmetic."""

@@ -1,0 +1,1 @@
+"""Threads, memory, precision and kernels."""
