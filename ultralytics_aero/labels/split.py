@@ -1,13 +1,15 @@
 """The labelled frames of one split, for scoring."""
 
+import glob
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import AeroError
 from . import readers, yolo
 from .coco import load_json
-from .frames import Labels, clean
-from .tree import Tree
+from .frames import Labels, clean, lines
+from .tree import IMG_FORMATS, Tree
 from .writer import COCO_IDS
 
 
@@ -28,10 +30,25 @@ def load(data: str | Path, split: str | None = None) -> tuple[Labels, str]:
     return labels, wanted or "whole"
 
 
+def image_files(path: str | Path | Sequence[str | Path]) -> list[str]:
+    """List, sorted, the images of a dataset YAML's entry: a folder, a text file that lists images, or several."""
+    files: list[str] = []
+    for entry in map(Path, [path] if isinstance(path, str | Path) else path):
+        if entry.is_dir():
+            files += glob.glob(f"{glob.escape(str(entry))}/**/*.*", recursive=True)  # noqa: PTH207 (follows links)
+        elif entry.is_file():
+            files += [str(entry.parent / line if line.startswith("./") else Path(line)) for _, line in lines(entry)]
+        else:
+            raise AeroError(f"{entry}: no such file or folder")
+    if images := sorted(
+        file for file in files if file.rpartition(".")[2].lower() in {*IMG_FORMATS, "dng", "heic", "heif"}
+    ):
+        return images
+    raise AeroError(f"{path}: has no images")
+
+
 def _from_yaml(name: str, split: str) -> Labels:
     from ultralytics.data.utils import check_det_dataset
-
-    from ..adapter.dataset import image_files
 
     try:
         data = check_det_dataset(name, split=split)
