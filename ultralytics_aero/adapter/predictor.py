@@ -16,7 +16,7 @@ from ultralytics.utils.plotting import class_activation_map
 from .. import arguments
 from ..images import resize
 from ..infer import tiles
-from ..infer.output import apply_queries, detections, select
+from ..infer.output import apply_queries, detections, in_pixels, objects
 from ..labels.detections import write_submission
 from ..runtime import backends, hardware
 from . import sources
@@ -71,13 +71,13 @@ class AeroPredictor(RTDETRPredictor):
                     self.tiler(frame, whole, partial(self._run_tiles, Path(path))).to(self.device)
                     for path, frame, whole in zip(paths, frames, found, strict=True)
                 ]
-            return found
+            return [objects(boxes, self.args.classes, self.args.max_det) for boxes in found]
 
     def _on_frame(self, rows: Tensor, im: Tensor, frame: Any) -> Tensor:
         if isinstance(frame, Tensor):  # a tensor goes to the network unchanged
-            return select(rows, im.shape[2:], im.shape[2:], self.args)
+            return in_pixels(rows, im.shape[2:], im.shape[2:], self.args.conf)
         height, width = resize.scaled_shape(frame.shape, self.imgsz)
-        boxes = select(rows, im.shape[2:], (height, width), self.args, capped=not self.tiler)
+        boxes = in_pixels(rows, im.shape[2:], (height, width), self.args.conf)
         gains = height / frame.shape[0], width / frame.shape[1]
         boxes[:, :4] = ops.scale_boxes(im.shape[2:], boxes[:, :4], frame.shape, (gains, (0, 0)))
         return boxes

@@ -17,7 +17,7 @@ from ultralytics.utils.torch_utils import smart_inference_mode, unwrap_model
 from .. import arguments
 from ..images import files as images
 from ..infer import tiles
-from ..infer.output import apply_queries, detections, select
+from ..infer.output import apply_queries, detections, in_pixels, pairs
 from ..labels.detections import from_corners, write_submission
 from ..labels.frames import Frame, Labels
 from ..metrics.saved import PROTOCOLS, protocols_of
@@ -77,13 +77,15 @@ class AeroValidator(RTDETRValidator):
         """Return boxes in the input's pixels, as the host's metrics expect."""
         output = []
         facts = (self.batch[key] for key in ("im_file", "ori_shape", "ratio_pad"))
-        for rows, file, shape, (gains, _) in zip(detections(preds), *facts, strict=True):
+        for rows, file, shape, (gains, _) in zip(detections(preds, not self.args.single_cls), *facts, strict=True):
             scaled = shape[0] * gains[0], shape[1] * gains[1]
-            boxes = select(rows, self.batch["img"].shape[2:], scaled, self.args, capped=not self.tiler)
+            boxes = in_pixels(rows, self.batch["img"].shape[2:], scaled, self.args.conf)
             if self.tiler:  # the batch was the whole-frame pass
-                scale = boxes.new_tensor([*gains[::-1], *gains[::-1], 1, 1])
+                scale = boxes.new_tensor([*gains[::-1], *gains[::-1], *[1] * (boxes.shape[1] - 4)])
+                self.tiler.every_class = not self.args.single_cls
                 frame = images.read(file, self.data["channels"])
                 boxes = self.tiler(frame, boxes / scale, self._run_tiles).to(self.device) * scale
+            boxes = pairs(boxes, self.args.conf, self.args.classes, None, 4 if self.tiler else 1)
             output.append({"bboxes": boxes[:, :4], "conf": boxes[:, 4], "cls": boxes[:, 5]})
         return output
 

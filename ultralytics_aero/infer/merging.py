@@ -67,7 +67,7 @@ def _partners(a: View, b: View, pieces: np.ndarray) -> np.ndarray:
     first, second = clipped[0][i, None], clipped[1][j]
     shared = _area(np.maximum(first[..., :2], second[:, :2]), np.minimum(first[..., 2:], second[:, 2:]))
     own, other = _area(first[..., :2], first[..., 2:]), _area(second[:, :2], second[:, 2:])
-    same = a.rows[i, 5:] == b.rows[j, 5]
+    same = a.rows[i, 5:6] == b.rows[j, 5]
     overlap = shared / np.where(pieces[i, None] & same, own, own + other - shared)
     # Weighted by score, so that an object's two good boxes find each other and not their faint duplicates.
     affinity = overlap * (overlap > np.where(same, SAME_CLASS, OTHER_CLASS)) * a.rows[i, 4:5] * b.rows[j, 4]

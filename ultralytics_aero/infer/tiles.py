@@ -13,7 +13,7 @@ from .. import arguments
 from ..images import resize
 from ..runtime import backends
 from . import merging
-from .output import detections, select
+from .output import detections, in_pixels
 
 BATCH_PIXELS = 6 * 640 * 640  # of tiles at a time
 OVERLAP, LEAST_OVERLAP = 0.15, 32  # a share of the tile, and pixels
@@ -44,6 +44,7 @@ class Tiler:
     """Runs one model on tiles of `tile` pixels. A model with a fixed input `size` gets tiles of at most that size."""
 
     def __init__(self, tile: int, size: list[int] | None, args: Any) -> None:
+        self.every_class = False
         self.size, self.args = size, args
         self.limits = np.minimum(size or tile, (tile, tile)).tolist()
 
@@ -77,15 +78,15 @@ class Tiler:
         for start in range(0, len(windows), count):
             batch = windows[start : start + count]
             crops = [resize.pad(frame[top:bottom, left:right], padded) for left, top, right, bottom in batch]
-            for window, output in zip(batch, detections(run(crops, batch)).cpu(), strict=True):
-                rows = select(output, padded, shape, self.args, capped=False).numpy()
+            for window, output in zip(batch, detections(run(crops, batch), self.every_class).cpu(), strict=True):
+                rows = in_pixels(output, padded, shape, self.args.conf).numpy()
                 rows[:, :4] += np.tile(window[:2], 2)
                 views.append(merging.View(window, rows))
 
         # The shrunken frame shows small things too poorly to be asked about them.
-        coarse = np.zeros((0, 6), np.float32) if whole is None or len(windows) == 1 else whole.cpu().numpy()
+        coarse = views[0].rows[:0] if whole is None or len(windows) == 1 else whole.cpu().numpy()
         large = coarse[(coarse[:, 2:4] - coarse[:, :2]).max(1) > min(self.limits) / 2]
         rows = merging.join(
             views, merging.View(np.array([0, 0, *frame.shape[1::-1]]), large), overlap(min(self.limits))
         )
-        return torch.from_numpy(rows[: self.args.max_det])
+        return torch.from_numpy(rows)
