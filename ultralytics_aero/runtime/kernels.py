@@ -2,8 +2,10 @@
 
 PyTorch's layers lay their weights out anew on every call, and leave the activation to a second pass. These do neither,
 but their weights cannot be saved or changed, so they are only put into a predictor's or validator's private copy.
+The operators are private to PyTorch. Where one is missing or has changed, the layers stay as they are.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -52,6 +54,28 @@ class _Linear(_Kernel):
 
 def install(module: Any, dtype: torch.dtype) -> None:
     """Make every layer below `module` that has a kernel compute with it, in `dtype`."""
+    if torch.backends.mkldnn.enabled and work(dtype):
+        _install(module, dtype)
+
+
+@cache
+@torch.no_grad()
+def work(dtype: torch.dtype) -> bool:
+    """Say whether this PyTorch has the operators, and whether they compute what its own layers do."""
+    x = torch.linspace(-1, 1, 64).reshape(1, 4, 4, 4)
+    with torch.random.fork_rng(devices=[]):
+        trials = (_Convolution, nn.Conv2d(4, 4, 3, padding=1)), (_Linear, nn.Linear(4, 4))
+    try:
+        return all(
+            torch.allclose(kernel(layer, layer, name, dtype).run(x.to(dtype)).float(), act()(layer(x)), atol=0.03)
+            for kernel, layer in trials
+            for act, name in ACTIVATIONS.items()
+        )
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _install(module: Any, dtype: torch.dtype) -> None:
     if type(module) in {nn.Linear, nn.modules.linear.NonDynamicallyQuantizableLinear}:
         module.forward = _Linear(module, module, "none", dtype)
     elif _ordinary(module):
@@ -60,7 +84,7 @@ def install(module: Any, dtype: torch.dtype) -> None:
         module.forward = _Convolution(module, module.conv, ACTIVATIONS[type(module.act)], dtype)
     else:
         for child in module.children():
-            install(child, dtype)
+            _install(child, dtype)
 
 
 def _ordinary(module: Any) -> bool:
