@@ -13,12 +13,15 @@ from ultralytics.utils.patches import imread
 
 from ultralytics_aero import AeroError
 from ultralytics_aero.images import files as images
+from ultralytics_aero.images.scenes import scene
 from ultralytics_aero.images.thermal import to_8_bits
+
+WEIGHTS = "aero-n-hituav.pt"
 
 
 @pytest.fixture
-def grey(trained):
-    frame = cv2.imread(str(trained[1].parent / "images/val/0000.jpg"), cv2.IMREAD_GRAYSCALE)
+def grey():
+    frame = cv2.cvtColor(scene(np.random.default_rng(0), (192, 256))[0], cv2.COLOR_BGR2GRAY)
     return to_8_bits(frame.astype(np.uint16) + 1)
 
 
@@ -50,20 +53,21 @@ def test_a_fire_leaves_the_scene_visible_and_a_lone_warm_object_stands_out(grey)
 @pytest.mark.parametrize(
     "kind", ["uint16.png", "uint16.tif", "float32.tif", "float64.tiff", "int16.tif", "uint16", "float32", "int64"]
 )
-def test_raw_frames_give_one_result_however_they_are_passed(kind, grey, trained):
-    model, frame = YOLO(trained[0]), raw(grey, kind.split(".")[0])
-    expected = model.predict(to_8_bits(raw(grey)), conf=0.05)[0]
+def test_raw_frames_give_one_result_however_they_are_passed(kind, grey):
+    model, frame = YOLO(WEIGHTS), raw(grey, kind.split(".")[0])
+    expected = model.predict(to_8_bits(raw(grey)), imgsz=256)[0]
     sources = [frame, [frame], np.dstack([frame] * 3), np.dstack([frame] * 3 + [np.ones_like(frame)])]
     if "." in kind:
         cv2.imwrite(kind, frame)
         sources = [kind, [kind], "."] + ([Image.open(kind)] if "64" not in kind else [])
     assert len(expected)
     for source in sources:
-        (found,) = model.predict(source, conf=0.05)
+        (found,) = model.predict(source, imgsz=256)
         assert np.abs(found.orig_img - expected.orig_img.astype(int)).max() <= 1
         assert box_iou(expected.boxes.xyxy[:2], found.boxes.xyxy).amax(1).min() > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cache", [False, "disk"])
 def test_training_and_validation_see_what_prediction_sees(cache, scenes, tmp_path):
     folder = shutil.copytree(scenes.parent, tmp_path / "data")
@@ -104,23 +108,23 @@ def png_header(width, height):
     )
 
 
-def test_the_limit_is_read_from_the_header(trained, tmp_path):
+def test_the_limit_is_read_from_the_header(tmp_path):
     assert images.image_size(put(tmp_path / "large.png", png_header(20_000, 20_000))) == (20_000, 20_000)
     for source in put(tmp_path / "huge.png", png_header(20_001, 20_000)), ["huge.png"]:
         with pytest.raises(AeroError, match=r"huge\.png: 20001×20000 is over the limit of 400 megapixels"):
-            YOLO(trained[0]).predict(source)
+            YOLO(WEIGHTS).predict(source)
 
 
 @pytest.mark.parametrize("batch", [1, 8])
-def test_unreadable_files_in_a_folder_are_named_and_skipped(batch, trained, tmp_path, monkeypatch):
-    folder, said = shutil.copytree(trained[1].parent / "images/val", tmp_path / "flight"), []
+def test_unreadable_files_in_a_folder_are_named_and_skipped(batch, scenes, tmp_path, monkeypatch):
+    folder, said = shutil.copytree(scenes.parent / "images/val", tmp_path / "flight"), []
     good = sorted(folder.iterdir())
     bad = {"0001a.jpg": b"", "0002a.png": png_header(99, 99), "0003a.tif": b"II*\0\xff", "z.jpg": b"text"}
     for name, content in (bad | {"huge.png": png_header(40_000, 9), "a.mp4": b"no", "b.mp4": b""}).items():
         put(folder / name, content)
     monkeypatch.setattr("ultralytics_aero.adapter.sources.LOGGER.warning", said.append)
-    assert [result.path for result in YOLO(trained[0]).predict(folder, batch=batch)] == list(map(str, good))
+    assert [result.path for result in YOLO(WEIGHTS).predict(folder, batch=batch, imgsz=64)] == list(map(str, good))
     for name in *bad, "huge.png", "a.mp4", "b.mp4":
         assert any(f"{name}: " in line and "Skipping" in line for line in said), name
     with pytest.raises(AeroError, match=r"a\.mp4: cannot read"):
-        YOLO(trained[0]).predict(folder / "a.mp4")
+        YOLO(WEIGHTS).predict(folder / "a.mp4")

@@ -1,0 +1,109 @@
+"""TIFF files of any layout, with their masks, no-data values and pages."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+
+from .bands import Bands
+
+GREY = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE}
+MOST_BANDS = 16  # of an array that was saved one line to a page
+
+
+class Tiff:
+    """An open file, whose pages are numbered without its overviews and masks."""
+
+    def __init__(self, file: TiffFile) -> None:
+        self.file = file
+        self.directories: list[Any] = list(file.pages)
+        if not self.directories:
+            raise ValueError("it is damaged or cut short")
+        self.pages = [page for page in self.directories if not page.is_reduced and not page.is_mask]
+        self.pages = self.pages or self.directories[:1]
+
+    @cached_property
+    def in_lines(self) -> bool:
+        """Say whether this is an (H, W, bands) array as tifffile and scikit-image save it unless told otherwise."""
+        first = self.pages[0]
+        return first.is_shaped and first.ndim == 2 and first.imagewidth <= MOST_BANDS < len(self.pages)
+
+    def is_stack(self, channels: int) -> bool:
+        """Say whether the pages are the bands of one image, which is how Ultralytics stores multispectral data."""
+        shapes = {page.shape for page in self.pages}
+        return channels not in {1, 3} and len(self.pages) == channels and len(shapes) == 1 and self.pages[0].ndim == 2
+
+    def page_count(self, channels: int) -> int:
+        return 1 if self.in_lines or self.is_stack(channels) else len(self.pages)
+
+    def header(self, index: int) -> tuple[tuple[int, int], int]:
+        """Return a page's stored width and height, and its orientation."""
+        page = self.pages[index]
+        size = (page.imagelength, len(self.pages)) if self.in_lines else (page.imagewidth, page.imagelength)
+        return size, int(page.tags.valueof("Orientation", 1))
+
+    def verify(self, pages: list[Any]) -> None:
+        """Raise `ValueError` if the file ends before the pixels of these pages do."""
+        for page in pages:
+            ends = [start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)]
+            if not ends or max(ends) > self.file.filehandle.size:
+                raise ValueError("it is cut short")
+
+    def bands(self, index: int, channels: int) -> Bands | None:
+        """Return a page, or None for a colour space that only OpenCV converts, such as CMYK."""
+        page, joined = self.pages[index], self.in_lines or self.is_stack(channels)
+        self.verify(self.pages if joined else [page])
+        in_jpeg = page.compression in {COMPRESSION.JPEG, COMPRESSION.OJPEG} and page.photometric == PHOTOMETRIC.YCBCR
+        coloured = in_jpeg or page.photometric in {PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE}
+        if not coloured and page.photometric not in GREY:
+            return None
+        if self.in_lines:
+            values = np.stack([line.asarray() for line in self.pages])
+        elif joined:
+            values = np.dstack([_samples(band) for band in self.pages])
+            if channels == 4:  # pages keep their order, which `to_channels` would otherwise take for colours
+                values = values[..., [2, 1, 0, 3]]
+        else:
+            values = _samples(page)
+        alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
+        return Bands(_as_shown(values, page), coloured, alpha, self._valid(page, values))
+
+    def _valid(self, page: Any, values: np.ndarray) -> np.ndarray | None:
+        """Combine the no-data value with the mask, which GDAL keeps after its image or in a file beside it."""
+        masks = []
+        # In 8 bits that value is also the brightest or darkest part of the scene, and there is no stretch to spoil.
+        if "GDAL_NODATA" in page.tags and values.itemsize > 1:
+            with np.errstate(over="ignore"):
+                gap = np.float64(page.tags.valueof("GDAL_NODATA").replace(",", "."))
+                gap = gap.astype(values.dtype) if values.dtype.kind == "f" else gap
+            masks.append(((values != gap) & (values == values)).any(2))
+        for other in self.directories[self.directories.index(page) + 1 :]:
+            if other in self.pages:
+                break
+            if other.is_mask and not other.is_reduced:
+                masks.append(_samples(other).any(2))
+        if page is self.pages[0] and (beside := Path(f"{self.file.filehandle.path}.msk")).is_file():
+            with TiffFile(beside) as file:
+                masks.append(_samples(file.pages.first).any(2))
+        masks = [mask for mask in masks if mask.shape == values.shape[:2]]
+        return np.logical_and.reduce(masks) if masks else None
+
+
+def _samples(page: Any) -> np.ndarray:
+    """Return (H, W, samples), whether they are stored as planes or pixel by pixel."""
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    return planes[0] if len(planes) == 1 else planes[..., 0].transpose(1, 2, 0)
+
+
+def _as_shown(values: np.ndarray, page: Any) -> np.ndarray:
+    """Apply a palette, fill 8 bits with fewer, and make white the highest value."""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        return np.dstack([palette.astype(np.uint8)[values[..., 0].astype(np.uint16)], values[..., 1:]])
+    if isinstance(page.bitspersample, int) and page.bitspersample < 8:
+        values = values.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        values[..., 0] = -values[..., 0] if values.dtype.kind == "f" else ~values[..., 0]
+    return values
