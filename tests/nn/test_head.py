@@ -1,11 +1,15 @@
+import numpy as np
 import pytest
 import torch
 from support import shake
+from torch import nn
 from ultralytics.nn.modules.transformer import MSDeformAttn
 
 from ultralytics_aero.nn import AeroDecoder
-from ultralytics_aero.nn.head import geometry
+from ultralytics_aero.nn.head import crowds, geometry
 from ultralytics_aero.nn.head.deformable import DeformableAttention
+from ultralytics_aero.nn.head.denoising import Denoising
+from ultralytics_aero.nn.head.outputs import Predictions
 from ultralytics_aero.nn.head.targets import Targets
 
 
@@ -20,13 +24,14 @@ def head(nc=3, queries=50):
 @pytest.mark.parametrize("nc", [1, 10, 80])
 def test_class_prior_is_one_percent(nc):
     decoder = head(nc)
-    for layer in decoder.enc_score_head, *decoder.dec_score_head:
-        torch.testing.assert_close(layer.bias.sigmoid(), torch.full((nc,), 0.01))
+    nn.init.zeros_(decoder.enc_score_head.weight)
+    scores = Predictions(*decoder.eval()(maps(64, 64))[1]).logits.sigmoid()
+    torch.testing.assert_close(scores, torch.full_like(scores, 0.01), atol=0.004, rtol=0)
 
 
 @pytest.mark.parametrize(("height", "width"), [(64, 96), (2176, 3840)])
 def test_anchors_are_in_pixels_and_reach_the_border(height, width):
-    anchors = geometry.grid_anchors([[height // s, width // s] for s in (8, 16, 32)], torch.device("cpu"))
+    anchors = geometry.grid_anchors([[height // s, width // s] for s in (8, 16, 32)], torch.zeros(1))
     assert anchors[0].tolist() == [4, 4, 16, 16]
     assert anchors[height * width // 64 - 1].tolist() == [width - 4, height - 4, 16, 16]
     assert geometry.frame_size(anchors).tolist() == [width, height, width, height]
@@ -58,19 +63,93 @@ def test_each_query_gives_one_clipped_box_by_falling_score():
 
 def test_overshadowed_is_the_overlap_with_a_better_box():
     boxes = torch.tensor([[[10.0, 10, 10, 10], [15, 10, 10, 10], [90, 90, 4, 4]]])
-    covered = geometry.overshadowed(boxes, torch.tensor([[2.0, 1, 0]]))
+    logits = torch.tensor([[2.0, 1, 0]])
+    distances, covered = geometry.Pairs.of(boxes, logits, boxes, logits)
     torch.testing.assert_close(covered, torch.tensor([[0, 1 / 3, 0]]))
+    torch.testing.assert_close((distances[0, 0] - distances[0, 0, 0]).exp(), 1 + torch.tensor([0, 25, 12800]) / 101)
+
+
+def test_geometry_survives_fp16_on_a_4k_frame():
+    tiny, large = (
+        [[8, 8, 4, 4], [3830, 2150, 3, 3], [3830, 2150, 3, 3]],
+        [[400, 400, 260, 260], [1920, 1080, 3840, 2160]],
+    )
+    boxes, logits = torch.tensor([tiny + large]).float(), torch.arange(5.0)[None]
+    exact, rounded = (
+        geometry.Pairs.of(*(t.to(kind) for t in (boxes, logits) * 2)) for kind in (torch.float, torch.half)
+    )
+    torch.testing.assert_close([t.float() for t in rounded], list(exact), atol=0.01, rtol=0)
+
+
+def test_iou_and_giou_worked_by_hand():
+    others = torch.tensor([[5.0, 5, 10, 10], [10, 10, 10, 10], [25, 5, 10, 10]])
+    iou, giou = geometry.overlaps(others[:1], others)
+    torch.testing.assert_close(iou, torch.tensor([1, 25 / 175, 0]))
+    torch.testing.assert_close(giou, torch.tensor([1, 25 / 175 - 50 / 225, -1 / 3]))
+
+
+def test_with_a_floor_an_image_gets_a_query_for_each_likely_proposal_whatever_its_batch():
+    decoder, x = shake(head()), maps(256, 256, batch=2)
+    decoder.num_queries = 10**6
+    best = Predictions(*decoder(x)[1]).proposal_logits.amax(-1).sigmoid()
+    decoder.floor = best.quantile(0.7).item()
+    together, raw = decoder(x)
+    assert (together[..., 4] > 0).sum(1).tolist() == (best > decoder.floor).sum(1).tolist()
+    assert together.shape[1] > crowds.CROWD
+    torch.testing.assert_close(Predictions(*raw).scores.amax(-1), together[..., 4])
+    alone = decoder([level[1:] for level in x])[0]
+    torch.testing.assert_close(together[1:, : alone.shape[1], 4], alone[..., 4])
+
+
+@pytest.mark.parametrize("count", [301, 1000])
+def test_a_crowd_is_split_so_that_each_query_sees_its_nearest_neighbours(count):
+    boxes = torch.rand(count, 4) * 1000
+    groups = crowds.Neighbourhoods.of(boxes)
+    own, others = groups.split(torch.arange(count)[None])
+    assert groups.join(own).tolist() == [list(range(count))]
+    seen = groups.join(others[:, None].expand(-1, own.shape[1], -1))[0]
+    nearest = torch.cdist(boxes[:, :2], boxes[:, :2]).topk(6, largest=False).indices
+    assert (nearest[:, :, None] == seen[:, None]).any(-1).all()
+    assert seen.shape == (count, crowds.CONTEXT)
+
+
+def targets(counts):
+    owners = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
+    boxes = torch.rand(len(owners), 4) / 4 + 0.25
+    labels = {"batch_idx": owners, "cls": torch.arange(len(owners)) % 3, "bboxes": boxes}
+    return Targets.of(labels | {"img": torch.zeros(len(counts), 3, 64, 64)})
+
+
+def test_the_decoder_is_taught_on_images_of_alike_crowding_and_on_each_as_often():
+    batch = targets([0, 40, 1, 30, 2, 20, 3, 10])
+    draws = np.array([batch.alike(2) for _ in range(2000)])
+    np.testing.assert_allclose(np.bincount(draws.ravel()), 500, rtol=0.15)
+    assert np.ptp(batch.counts[draws], axis=1).max() == 20
+    taken = batch.take(np.array([6, 0, 2]))
+    assert taken.images.tolist() == [0, 0, 0, 2]
+    assert torch.equal(taken.boxes, torch.cat([batch.boxes[batch.images == i] for i in (6, 2)]))
+
+
+def test_denoising_shakes_each_images_own_labels_and_puts_back_only_the_near_copies():
+    batch = targets([2, 0, 5])
+    copies = Denoising.of(batch, pairs=4, queries=3, classes=3)
+    assert sorted(copies.labels[:4].tolist()) == [0, 0, 1, 1]
+    assert len(set(copies.labels[4:].tolist()) & {2, 3, 4, 5, 6}) == 4
+    truth, image = batch.boxes[copies.labels], batch.images[copies.labels]
+    moved = (copies.boxes[image, copies.slots] - truth)[:, :2].abs() / truth[:, 2:]
+    assert 0 < moved.min() <= moved.max() <= 0.5
+    assert copies.blocked[0, 0].tolist() == [False, False, True, True] * 2 + [False] * 3
 
 
 @pytest.mark.parametrize("route", ["project_then_sample", "project_then_gather", "sample_then_project"])
-def test_every_route_of_attention_equals_the_hosts(route, monkeypatch):
-    ours, hosts = shake(DeformableAttention(32, 3, 4, 4)), MSDeformAttn(32, 3, 4, 4)
-    hosts.load_state_dict(ours.state_dict())
+def test_every_route_of_attention_equals_the_stock(route, monkeypatch):
+    ours, stock = shake(DeformableAttention(32, 3, 4, 4)), MSDeformAttn(32, 3, 4, 4)
+    stock.load_state_dict(ours.state_dict())
     monkeypatch.setattr(ours, "project_then_sample", getattr(ours, route))
     shapes = [[8, 12], [4, 6], [2, 3]]
     query, features = torch.randn(2, 40, 32), torch.randn(2, 126, 32)
     boxes = torch.rand(2, 40, 4) * torch.tensor([1.4, 1.4, 1, 1]) - torch.tensor([0.2, 0.2, 0, 0])  # some lie outside
-    expected = hosts(query, boxes[:, :, None], features, shapes)
+    expected = stock(query, boxes[:, :, None], features, shapes)
     torch.testing.assert_close(ours(query, boxes, features, shapes), expected, atol=1e-5, rtol=0)
 
 

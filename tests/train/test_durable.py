@@ -1,14 +1,16 @@
 import errno
+import shutil
 import time
 from pathlib import Path
 
 import pytest
 import torch
-from support import QUICK
+from support import QUICK, snapshot
 from ultralytics import YOLO
 
 from ultralytics_aero import AeroError
 
+pytestmark = pytest.mark.slow
 GIVEN = QUICK | {"epochs": 3, "crop": 64, "queries": 33, "lr0": 0.001}
 
 
@@ -106,3 +108,25 @@ def test_divergence_with_nothing_to_go_back_to_stops_and_saves_nothing(scenes):
     with pytest.raises(AeroError, match="diverged in epoch 1"):
         train()
     assert not list(model.trainer.wdir.iterdir())
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_moved_run_resumes_where_it_is_and_leaves_the_old_place_alone(alone, scenes, tmp_path):
+    model, train = start(scenes, "on_model_save", kill)
+    with pytest.raises(Killed):
+        train()
+    old = model.trainer.save_dir
+    if alone:
+        last, home = Path(shutil.copy(model.trainer.last, tmp_path)), tmp_path / "resumed"
+    else:
+        home = shutil.copytree(old, tmp_path / "moved")
+        last = home / "weights/last.pt"
+    before, resumed = snapshot(old), YOLO(last)
+    resumed.train(resume=True)
+    assert snapshot(old) == before
+    assert (resumed.trainer.save_dir, resumed.trainer.read_results_csv()["epoch"]) == (home, [1, 2, 3])
+
+
+def test_a_mistyped_checkpoint_is_not_replaced_by_the_latest_run():
+    with pytest.raises(AeroError, match=r"lats\.pt: no such checkpoint"):
+        YOLO("aero-n.yaml").train(resume="lats.pt")

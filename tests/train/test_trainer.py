@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from support import QUICK, put, run, snapshot
+from support import QUICK, picture, put, run, snapshot
 from ultralytics import RTDETR, YOLO
 
 from ultralytics_aero import AeroError
@@ -19,6 +19,7 @@ def rates_of(model):
 
 
 @pytest.mark.parametrize("name", ["la-detr.yaml", "aerortd.yaml", "rtdetr-r18.yaml"])
+@pytest.mark.slow
 def test_paper_models_train_validate_and_predict(name, scenes):
     model = RTDETR(name)
     model.train(data=scenes, **QUICK | {"imgsz": 64, "batch": 8})
@@ -27,6 +28,7 @@ def test_paper_models_train_validate_and_predict(name, scenes):
     assert len(model.predict(scenes.parent / "images/val/0000.jpg", conf=0.0)[0].boxes) > 0
 
 
+@pytest.mark.slow
 def test_the_yolo_command_does_it_all(scenes, tmp_path):
     run(
         "yolo",
@@ -45,6 +47,7 @@ def test_the_yolo_command_does_it_all(scenes, tmp_path):
     assert len(list(tmp_path.glob("predict/*.jpg"))) == 8
 
 
+@pytest.mark.slow
 def test_the_recipe_is_the_default_and_the_users_arguments_win(scenes):
     model = YOLO("aero-n.yaml")
     rates = rates_of(model)
@@ -61,6 +64,7 @@ def test_the_recipe_is_the_default_and_the_users_arguments_win(scenes):
     assert model.trainer.model.criterion.gains["giou_loss"] == 2
 
 
+@pytest.mark.slow
 def test_compiling_keeps_denoising_on(scenes, monkeypatch):
     graphs, denoised = [], []
     compiled = torch.compile(AeroModel.head_inputs, backend=lambda graph, _: graphs.append(graph) or graph)
@@ -75,6 +79,7 @@ def test_compiling_keeps_denoising_on(scenes, monkeypatch):
     assert (len(graphs), denoised, model.ckpt["train_args"]["compile"]) == (1, [True, True], True)
 
 
+@pytest.mark.slow
 def test_two_processes_use_every_parameter_and_stay_in_step(tmp_path):
     script = """
 import pathlib, sys, torch
@@ -117,6 +122,7 @@ def test_training_leaves_the_users_folder_alone_and_keeps_every_image(scenes, tm
     assert len(model.trainer.train_loader.dataset.labels) == 16
 
 
+@pytest.mark.slow
 def test_grey_crowded_data_gets_one_channel_and_enough_queries(scenes, tmp_path):
     folder = shutil.copytree(scenes.parent, tmp_path / "mine")
     put(folder / "data.yaml", scenes.read_text() + "channels: 1\n")
@@ -135,3 +141,50 @@ def test_a_bad_value_is_refused_at_once(scenes):
     for given, message in ({"tile": 64, "mosaic": 1.0}, "with tile"), ({"distill_model": "a.pt"}, "YOLO head"):
         with pytest.raises(AeroError, match=message):
             YOLO("aero-n.yaml").train(data=scenes, **given)
+
+
+def test_a_class_that_the_dataset_lacks_is_refused_before_training(scenes):
+    with pytest.raises(AeroError, match="has no class 7"):
+        YOLO("aero-n.yaml").train(data=scenes, classes=[0, 7])
+
+
+def prepared(model, **given):
+    """Return the trainer as it stands before its first step."""
+
+    def stop(_):
+        raise InterruptedError
+
+    model.add_callback("on_train_start", stop)
+    with pytest.raises(InterruptedError):
+        model.train(device="cpu", plots=False, **given)
+    return model.trainer
+
+
+def test_an_automatic_batch_is_sized_for_a_window_and_keeps_the_weight_decay(scenes, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "ultralytics.engine.trainer.check_train_batch_size", lambda **given: asked.append(given["imgsz"]) or 128
+    )
+    trainer = prepared(YOLO("aero-n.yaml"), data=scenes, batch=-1)
+    assert (asked, trainer.args.imgsz, trainer.batch_size) == ([192], 640, 128)
+    assert trainer.optimizer.param_groups[0]["weight_decay"] == 0.05
+
+
+def test_the_scale_comes_from_the_data_unless_it_is_given(tmp_path):
+    for split in "train", "val":
+        picture(tmp_path / f"images/{split}/a.jpg", (1920, 64))
+        put(tmp_path / f"labels/{split}/a.txt", f"0 0.5 0.5 {46 / 1920} {46 / 64}")
+    data = put(tmp_path / "data.yaml", "train: images/train\nval: images/val\nnames: [a]\n")
+    trainer = prepared(YOLO("aero-n.yaml"), data=data)
+    assert (trainer.args.imgsz, trainer.ema.ema.frame_side) == (960, 1920)
+    assert trainer.ema.ema.object_side == pytest.approx(23)
+    assert prepared(YOLO("aero-n-hituav.pt"), data=data).args.imgsz == 960
+    for given in {"imgsz": 640}, {"cfg": "la-detr-paper.yaml"}:
+        assert prepared(YOLO("aero-n.yaml"), data=data, **given).args.imgsz == 640
+
+
+@pytest.mark.parametrize("queries", [7, 900])
+def test_fine_tuning_keeps_the_checkpoints_queries(queries, scenes):
+    model = YOLO("aero-n-hituav.pt")
+    model.model.model[-1].num_queries = queries
+    assert prepared(model, data=scenes).ema.ema.model[-1].num_queries == queries

@@ -1,11 +1,11 @@
-"""The host's dataset, read without touching the user's files and without losing an image to one bad box."""
+"""Ultralytics' dataset, read without touching the user's files and without losing an image to one bad box."""
 
 from collections import Counter
 from copy import copy
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
+import cv2
 import numpy as np
 from ultralytics.data import YOLODataset
 from ultralytics.data.utils import get_split_fraction
@@ -18,16 +18,18 @@ from ..labels import yolo
 from ..labels.frames import Frame, clean
 
 
-def image_files(path: str | list[str]) -> list[str]:
-    """List the images of a dataset YAML's entry as the host does: folders, lists in text files, or several."""
-    return YOLODataset.get_img_files(SimpleNamespace(prefix="", fraction=1.0), path)
+def resize_to(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Return an (H, W, C) image at another height and width."""
+    return image if image.shape[:2] == shape else np.atleast_3d(cv2.resize(image, shape[::-1]))
 
 
 class AeroDataset(YOLODataset):
     """Frames as `resize` describes them, for validation."""
 
     @classmethod
-    def build(cls, args: Any, data: dict[str, Any], path: Any, batch: int | None, split: str, rect: bool) -> Any:
+    def build(
+        cls, args: Any, data: dict[str, Any], path: Any, batch: int | None, split: str, rect: bool, **more: Any
+    ) -> Any:
         """Make the dataset of one split from a run's arguments."""
         return cls(
             img_path=path,
@@ -43,6 +45,7 @@ class AeroDataset(YOLODataset):
             classes=args.classes,
             fraction=1.0 if data.get("complete") else get_split_fraction(args.fraction, split),
             prefix=colorstr(f"{split}: "),
+            **more,
         )
 
     @property
@@ -51,19 +54,36 @@ class AeroDataset(YOLODataset):
 
     @npy_files.setter
     def npy_files(self, _: list[Path]) -> None:
-        # The host reads, replaces or deletes `frame.npy` beside `frame.jpg`, where thermal cameras keep raw values.
+        # Ultralytics reads, replaces or deletes `frame.npy` beside `frame.jpg`, where thermal cameras keep raw values.
         self._npy_files = [Path(f"{file}.aero.npy") for file in self.im_files]
 
-    @property
-    def cv2_flag(self) -> images.Reader:
-        return self._reader
+    def seen_shape(self, i: int) -> tuple[int, int]:
+        """Return the height and width at which the network sees a frame."""
+        return resize.scaled_shape(self.frames[self.im_files[i]].size[::-1], (self.imgsz, self.imgsz))
 
-    @cv2_flag.setter
-    def cv2_flag(self, flags: int) -> None:
-        self._reader = images.Reader.of(flags, self.channels)
+    def decode(self, i: int) -> np.ndarray:
+        """Return a frame as the network sees it, from its file or from the copy that `cache=disk` made."""
+        image = np.load(self.npy_files[i]) if self._is_cached(i) else images.read(self.im_files[i], self.channels)
+        return resize_to(image, self.seen_shape(i))
+
+    def load_image(self, i: int, *_: Any, **__: Any) -> tuple[np.ndarray, Any, Any]:
+        image = self.decode(i) if self.ims[i] is None else self.ims[i]
+        return image, self.frames[self.im_files[i]].size[::-1], image.shape[:2]
+
+    def cache_images_to_disk(self, i: int) -> None:
+        if not self._is_cached(i):
+            partial = self.npy_files[i].with_suffix(".partial.npy")
+            np.save(partial, images.read(self.im_files[i], self.channels))
+            partial.replace(self.npy_files[i])
+
+    def _is_cached(self, i: int) -> bool:
+        file = self.npy_files[i]
+        if self.cache != "disk" or not file.is_file() or file.stat().st_mtime < Path(self.im_files[i]).stat().st_mtime:
+            return False
+        return np.atleast_3d(np.load(file, mmap_mode="r")).shape[2] == self.channels
 
     def get_labels(self) -> list[dict[str, Any]]:
-        """Read headers and labels. The host's scan would re-encode any JPEG that has bytes after its end marker."""
+        """Read headers and labels. Ultralytics' scan would re-encode any JPEG that has bytes after its end marker."""
         classes = yolo.MOST_UNNAMED_CLASSES if self.single_cls else len(self.data["names"])
         self.label_files = self.get_label_files()
         self.frames: dict[str, Frame] = {}

@@ -1,16 +1,14 @@
 """The training loss of our head."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn import functional as F
-from ultralytics.utils.metrics import bbox_iou
 
-from .head.decoder import Dense, Predictions
-from .head.targets import Targets
+from .head.geometry import overlaps
+from .head.outputs import Dense, Predictions
+from .head.targets import Targets, send
 
 FOCUS = 1.5  # background counts by its score to this power
 DENSE_CELLS = 5  # cells that learn each object in the dense loss
@@ -21,10 +19,10 @@ Matches = tuple[Tensor, Tensor, Tensor]  # for each match: the stage, the query 
 def box_errors(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     """Return the GIoU loss and the distance of broadcastable boxes, both relative to the object's size.
 
-    The host's L1 is relative to the frame, where a tiny object's errors all but vanish. The logarithm keeps a
+    RT-DETR's L1 is relative to the frame, where a tiny object's errors all but vanish. The logarithm keeps a
     far-away match from dominating.
     """
-    giou = 1 - bbox_iou(boxes, truth, GIoU=True).squeeze(-1)
+    giou = 1 - overlaps(boxes, truth)[1]
     side = truth[..., 2:].prod(-1, keepdim=True).sqrt().clamp(min=4)
     return 2 * giou, ((boxes - truth).abs() / side).log1p().sum(-1)
 
@@ -45,7 +43,7 @@ def match(boxes: Tensor, logits: Tensor, targets: Targets) -> Matches:
             label, query = linear_sum_assignment(cost[start : start + count, stage])
             found.append(np.stack([np.full_like(query, stage), query, label + start]))
         start += count
-    stages, queries, matched = torch.from_numpy(np.concatenate(found, 1)).to(boxes.device, non_blocking=True)
+    stages, queries, matched = send(np.concatenate(found, 1), boxes.device)
     return stages, queries, matched
 
 
@@ -55,21 +53,30 @@ class AeroLoss:
     def __init__(self, box: float = 1.0, cls: float = 1.0, class_weights: Tensor | None = None) -> None:
         self.gains = {"giou_loss": box, "cls_loss": cls, "l1_loss": box}
         self.class_weights = 1.0 if class_weights is None else class_weights
+        self.shown: dict[str, Tensor] = {}
 
-    def __call__(self, out: Predictions, targets: Targets) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return the total, and the last layer's three terms for the progress bar."""
+    def __call__(self, out: Predictions | Dense, targets: Targets) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the total and, for the progress bar, the last layer's three terms when the decoder last ran."""
+        if isinstance(out, Dense):
+            total = self._dense_loss(out, targets)
+        else:
+            total = self._decoder_loss(out, out.decoded or targets)
+            if out.dense:
+                total += self._dense_loss(out.dense, targets)
+        return torch.stack([gain * total[i] for i, gain in enumerate(self.gains.values())]).sum(), self.shown
+
+    def _decoder_loss(self, out: Predictions, targets: Targets) -> Tensor:
         noised = out.boxes.shape[2] - out.proposal_boxes.shape[1]
         boxes = torch.cat([out.proposal_boxes[None], out.boxes[:, :, noised:]])
         logits = torch.cat([out.proposal_logits[None], out.logits[:, :, noised:]])
         terms = self._set_loss(boxes, logits, targets, match(boxes, logits, targets))
-        total = terms.sum(1)
-        if out.denoising:
-            known = _denoising_matches(out.denoising, len(out.boxes), boxes.device)
-            total += self._set_loss(out.boxes[:, :, :noised], out.logits[:, :, :noised], targets, known).sum(1)
-        if out.dense:
-            total += self._dense_loss(out.dense, out.anchors, targets)
-        shown = {name: gain * terms[i, -1].detach() for i, (name, gain) in enumerate(self.gains.items())}
-        return torch.stack([gain * total[i] for i, gain in enumerate(self.gains.values())]).sum(), shown
+        self.shown = {name: gain * terms[i, -1].detach() for i, (name, gain) in enumerate(self.gains.items())}
+        if not out.denoising:
+            return terms.sum(1)
+        slots, labels, layers = out.denoising.slots, out.denoising.labels, len(out.boxes)
+        stages = torch.arange(layers, device=slots.device).repeat_interleave(len(slots))
+        known = stages, slots.repeat(layers), labels.repeat(layers)
+        return terms.sum(1) + self._set_loss(out.boxes[:, :, :noised], out.logits[:, :, :noised], targets, known).sum(1)
 
     def _set_loss(self, boxes: Tensor, logits: Tensor, targets: Targets, pairs: Matches) -> Tensor:
         """Return the GIoU, class and distance terms of each stage, per match: (3, stages)."""
@@ -79,13 +86,13 @@ class AeroLoss:
         # DEIM's matchability loss, but a match aims at its IoU and not a power of it: tiny boxes have low IoUs.
         target, weight = torch.zeros_like(logits), logits.detach().sigmoid().pow(FOCUS)
         positive = (*where, targets.classes[label])
-        target[positive] = bbox_iou(found.detach(), wanted)[:, 0].clamp(min=0)
+        target[positive] = overlaps(found.detach(), wanted)[0]
         weight[positive] = 1.0
         classes = F.binary_cross_entropy_with_logits(logits, target, weight * self.class_weights, reduction="none")
         giou, distance = (logits.new_zeros(len(logits)).index_add(0, stage, e) for e in box_errors(found, wanted))
         return torch.stack([giou, classes.sum((1, 2, 3)), distance]) / max(len(label) / len(logits), 1)
 
-    def _dense_loss(self, dense: Dense, anchors: Tensor, targets: Targets) -> Tensor:
+    def _dense_loss(self, dense: Dense, targets: Targets) -> Tensor:
         """Teach several cells per object, as YOLO does, so that an object with no proposal yet is still learnt.
 
         The cells are chosen by YOLO's task-aligned rule, from a fixed number of candidates, so no size is read back.
@@ -95,8 +102,10 @@ class AeroLoss:
         entry = cell * classes + targets.classes[:, None]
         logits = dense.logits.flatten()
         with torch.no_grad():
-            inside = ((anchors[dense.cells, :2] - truth[..., :2]).abs() < truth[..., 2:].clamp(min=16) / 2).all(-1)
-            iou = bbox_iou(dense.boxes, truth)[..., 0].clamp(min=1e-3) * inside
+            inside = ((dense.anchors[dense.cells, :2] - truth[..., :2]).abs() < truth[..., 2:].clamp(min=16) / 2).all(
+                -1
+            )
+            iou = overlaps(dense.boxes, truth)[0].clamp(min=1e-3) * inside
             best = iou.new_zeros(len(logits) // classes).scatter_reduce(0, cell.flatten(), iou.flatten(), "amax")
             iou = iou * (iou == best[cell])  # a cell between two objects learns the one that it fits better
             fit = logits[entry].sigmoid().sqrt() * iou**6
@@ -106,12 +115,3 @@ class AeroLoss:
         wrong = F.binary_cross_entropy_with_logits(dense.logits, target.view_as(dense.logits), reduction="none")
         giou, distance = ((error * weight).sum() for error in box_errors(dense.boxes, truth))
         return torch.stack([giou, (wrong * self.class_weights).sum(), distance]) / weight.sum().clamp(min=1)
-
-
-def _denoising_matches(record: dict[str, Any], stages: int, device: torch.device) -> Matches:
-    """Every layer rebuilds the label that a denoising query was made from."""
-    query = torch.cat(record["dn_pos_idx"])
-    label = torch.cat([index.repeat(record["dn_num_group"]) for index in record["dn_gt_idx"]])
-    stage = torch.arange(stages).repeat_interleave(len(query))
-    stage, query, label = torch.stack([stage, query.repeat(stages), label.repeat(stages)]).to(device, non_blocking=True)
-    return stage, query, label

@@ -14,7 +14,7 @@ from . import transfer
 from .blocks.layers import sources
 from .fusing import rewrites
 from .fusing.layers import Folded, SplitConcat
-from .head.decoder import Predictions
+from .head.outputs import Predictions
 from .head.targets import Targets
 from .loss import AeroLoss
 from .registry import loadable
@@ -22,16 +22,18 @@ from .registry import loadable
 
 @loadable
 class AeroModel(RTDETRDetectionModel):
-    """The host's RT-DETR model with our loss."""
+    """Ultralytics' RT-DETR model with our loss."""
 
     criterion: AeroLoss | None = None
     tile = 0  # the side of the tiles that it was trained on, if any
+    object_side: float | None = None  # the median √area of the objects that it was trained on, in its input's pixels
+    frame_side: int | None = None  # and the longer side of the median frame, in its own pixels
     # The trainer sets these two. They apply to training steps alone.
     bf16 = False
     compile_mode: str | bool = False
 
     def init_criterion(self) -> AeroLoss:
-        """Build the loss. `box` and `cls` scale its terms, relative to the host's defaults for them."""
+        """Build the loss. `box` and `cls` scale its terms, relative to Ultralytics' defaults for them."""
         args = dict(getattr(self, "args", {}))
         box, cls = (args.get(key, DEFAULT_CFG.get(key)) / DEFAULT_CFG.get(key) for key in ("box", "cls"))
         return AeroLoss(box, cls, getattr(self, "class_weights", None))
@@ -64,12 +66,12 @@ class AeroModel(RTDETRDetectionModel):
     def probe(self) -> dict[int, Tensor]:
         """Return every row's map for a small blank image, which shows the widths as they are after any pruning."""
         training, image = self.training, next(self.parameters()).new_zeros(1, self.yaml.get("channels", 3), 64, 64)
-        outputs = AeroModel.row_outputs(self.eval(), image)  # pruning calls this for the host's head too
+        outputs = AeroModel.row_outputs(self.eval(), image)  # pruning calls this for Ultralytics' head too
         self.train(training)
         return {i: output for i, output in outputs.items() if isinstance(output, Tensor)}
 
     def predict(self, x: Tensor, *args: Any, embed: list[int] | None = None, **kwargs: Any) -> Any:
-        """Run the network, as the host does."""
+        """Run the network, as Ultralytics does."""
         if gone := [i for i in embed or () if isinstance(self.model[i], Folded | SplitConcat)]:
             raise AeroError(f"embed={gone[0]}: fusing has merged this row with others. Choose a later one")
         return super().predict(x, *args, embed=embed, **kwargs)
@@ -84,6 +86,7 @@ class AeroModel(RTDETRDetectionModel):
         """Take every tensor that has a counterpart in another model, wherever its layer stands there."""
         source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
         aligned = transfer.align(source, self)
+        transfer.adopt_scoring(aligned.model[-1], self.model[-1])
         super().load(aligned, verbose=False)
         taken, total = transfer.complete(aligned, self), sum(p.numel() for p in self.parameters())
         if verbose:

@@ -1,4 +1,4 @@
-"""Match two networks' layers by what they are. The host matches by row number, which one inserted block upsets."""
+"""Match two networks' layers by what they are. Ultralytics matches by row number, which one inserted block upsets."""
 
 from copy import deepcopy
 from difflib import SequenceMatcher
@@ -39,9 +39,15 @@ def align(source: Any, target: Any) -> Any:
     return aligned
 
 
+def adopt_scoring(source: nn.Module, target: AeroDecoder) -> None:
+    """Make a new head's layers score as those whose weights they are about to take."""
+    if isinstance(source, RTDETRDecoder) and source.hidden_dim == target.hidden_dim:
+        target.reset_scores(getattr(source, "corrects", False))
+
+
 @torch.no_grad()
 def complete(aligned: Any, target: Any) -> int:
-    """Finish what the host's `load` began, and return the number of parameters that were transferred."""
+    """Finish what Ultralytics' `load` began, and return the number of parameters that were transferred."""
     given, taken = aligned.state_dict(), 0
     for name, p in target.named_parameters():
         if (found := given.get(name)) is None:

@@ -1,7 +1,7 @@
 """Layers that are narrower than their YAML says.
 
 A pruned model's `yaml["widths"]` maps each such layer's path to its `[outputs, inputs]`, with None for a side that was
-not pruned. The host builds a new model from that YAML whenever it trains, and the parser then narrows it again.
+not pruned. Ultralytics builds a new model from that YAML whenever it trains, and the parser then narrows it again.
 """
 
 from copy import deepcopy

@@ -10,9 +10,9 @@ from ultralytics.nn.tasks import RTDETRDetectionModel
 from ultralytics.utils import LOGGER
 
 from .. import extras
-from ..adapter.durable import staged
 from ..errors import AeroError
 from ..plugin import register
+from .staging import staged
 
 # Settings that leave no trace in the tensors' shapes, and the values that `rtdetr-r18.yaml` has.
 EXPECTED = {
@@ -90,7 +90,9 @@ def import_weights(source: str, out: str | Path) -> Path:
             raise AeroError(f"{source}: not RT-DETR-R18, from which it differs at {name}")
     model.load_state_dict(state, strict=False)
     for norm in model.modules():
-        if isinstance(norm, nn.BatchNorm2d):  # the host gives every model its own epsilon, so the gains make up for it
+        if isinstance(
+            norm, nn.BatchNorm2d
+        ):  # Ultralytics gives every model its own epsilon, so the gains make up for it
             variance = norm.running_var
             norm.weight.data *= ((variance + norm.eps) / (variance + theirs.config.batch_norm_eps)).sqrt()  # type: ignore[operator]
 

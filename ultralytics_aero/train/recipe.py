@@ -6,6 +6,8 @@ from typing import Any
 from ultralytics.utils import DEFAULT_CFG
 from ultralytics.utils.torch_utils import select_device
 
+from ..runtime import threads
+
 DEFAULTS = {
     "lrf": 0.02,
     "warmup_epochs": 0.1,
@@ -19,18 +21,20 @@ DEFAULTS = {
     "queries": None,
     "tile": None,
 }
-# The host's rate of 0.01 suits only its SGD variants.
+# Ultralytics' rate of 0.01 suits only its SGD variants.
 ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}
 BY_OPTIMIZER = {"auto": {"lr0": 4e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
 DECAY_SHARE = 0.5
-NORM_MOMENTUM = 0.1  # at the host's 0.03, a run of a hundred steps is validated with statistics from before it began
+CPU_WINDOW, DEVICE_WINDOW = 192, 384  # a CPU learns most from small steps, on which an accelerator would idle
+NORM_MOMENTUM = 0.1  # at Ultralytics' 0.03, a run of a hundred steps is validated with statistics from before it began
 
 
 def defaults(given: dict[str, Any]) -> dict[str, Any]:
     """Return the recipe that goes under the user's arguments, for their optimizer, device and batch."""
-    on_cpu = select_device(given.get("device") or "", verbose=False).type == "cpu"
-    # A CPU learns most from small steps, on which an accelerator would idle. `multi_scale` would stretch a crop.
-    crop = {"crop": None if on_cpu and not given.get("multi_scale") else 0}
+    with threads.using():  # choosing a CPU changes the number of threads
+        on_cpu = select_device(given.get("device") or "", verbose=False).type == "cpu"
+    # An accelerator that is given `imgsz` trains on whole frames, as the papers do. `multi_scale` would stretch a crop.
+    crop = {"crop": 0 if given.get("multi_scale") or ("imgsz" in given and not on_cpu) else None}
     batch = given.get("batch", DEFAULT_CFG.batch)
     every_batch = {"nbs": int(batch) if isinstance(batch, int | float) and batch >= 1 else DEFAULT_CFG.batch}
     mosaic = {} if given.get("mosaic") else {"close_mosaic": 0}
@@ -42,6 +46,11 @@ def rate(progress: float, final: float, cosine: bool) -> float:
     """Return the learning rate as a share of `lr0`: flat, then falling to `final` as `progress` reaches 1."""
     height = (1 + math.cos(math.pi * progress)) / 2 if cosine else min(1, (1 - progress) / DECAY_SHARE)
     return final + (1 - final) * height
+
+
+def decoded_share(progress: float) -> float:
+    """Return the share of a CPU's batch that trains the decoder too. It matters most once the proposals are good."""
+    return 0.25 if progress < 0.8 else 0.5
 
 
 def average_decay(updates: int) -> float:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..registry import register_block
+from .layers import steps
 
 
 @register_block
@@ -29,8 +30,7 @@ class AGU(nn.Module):
         offsets = F.pixel_shuffle(self.offset(x) * self.reach(x).sigmoid(), self.scale)
         # Positions stay in fp32: bf16 cannot tell neighbouring pixels of a large map apart.
         dx, dy = offsets.float().reshape(-1, 2, rows, columns).unbind(1)
-        xs = (torch.arange(columns, device=x.device).float() + 0.5) / self.scale
-        ys = (torch.arange(rows, device=x.device).float()[:, None] + 0.5) / self.scale
+        xs, ys = (steps(columns, dx) + 0.5) / self.scale, (steps(rows, dx)[:, None] + 0.5) / self.scale
         grid = torch.stack([(xs + dx) / width, (ys + dy) / height], -1) * 2 - 1
         grouped = x.float().reshape(-1, channels // self.groups, height, width)
         sampled = F.grid_sample(grouped, grid, padding_mode="border", align_corners=False)

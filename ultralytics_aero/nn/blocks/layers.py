@@ -13,7 +13,7 @@ SMALL_ATTENTION = 400 * 400  # up to this many pairs, plain products beat the fu
 
 @register_block
 class CBR(Conv):
-    """Convolution, batch norm, ReLU. The host's `fuse` folds the norm, as it does for any `Conv`."""
+    """Convolution, batch norm, ReLU. Ultralytics' `fuse` folds the norm, as it does for any `Conv`."""
 
     def __init__(self, c1: int, c2: int, k: int = 1, s: int = 1, d: int = 1) -> None:
         super().__init__(c1, c2, k, s, d=d, act=nn.ReLU(inplace=True))
@@ -52,14 +52,30 @@ class ChannelGate(nn.Module):
         return self.excite(self.squeeze(mean).relu()).sigmoid()
 
 
+def _is_captured() -> bool:
+    return torch.jit.is_tracing() or torch.compiler.is_compiling()
+
+
 def is_recorded() -> bool:
     """Say whether something records what is done to tensors: gradients, an export or the compiler."""
-    return torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_compiling()
+    return torch.is_grad_enabled() or _is_captured()
+
+
+def eager_on_cpu(x: Tensor) -> bool:
+    """Say whether `x` is on a CPU, and neither an export nor the compiler is looking."""
+    return x.is_cpu and not _is_captured()
 
 
 def plain_cpu_inference(x: Tensor) -> bool:
     """Say whether `x` is on a CPU, and nothing records what is done to it."""
     return x.is_cpu and not is_recorded()
+
+
+def steps(count: int, like: Tensor) -> Tensor:
+    """Return 0, 1, ... in fp32 on the device of `like`. A trace of this follows that tensor to any device."""
+    if torch.jit.is_tracing():
+        return torch.arange(count).type_as(like.flatten()[:1].float())
+    return torch.arange(count, device=like.device, dtype=torch.float32)
 
 
 def sources(row: Any) -> list[int]:
@@ -75,8 +91,7 @@ def pool_tokens(x: Tensor, side: int) -> Tensor:
     """
 
     def bins(length: int) -> Tensor:
-        cell = torch.arange(length, device=x.device)[None]
-        index = torch.arange(side, device=x.device)[:, None]
+        cell, index = steps(length, x)[None], steps(side, x)[:, None]
         overlaps = (((cell + 1) * side > index * length) & (cell * side < (index + 1) * length)).to(x.dtype)
         return overlaps / overlaps.sum(1, keepdim=True)
 
@@ -88,8 +103,7 @@ def pool_tokens(x: Tensor, side: int) -> Tensor:
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Multi-head softmax attention of (B, N, C) queries to (B, M, C) keys, with `bias` added to the logits."""
     query, key, value = (t.reshape(t.shape[0], t.shape[1], heads, -1).transpose(1, 2) for t in (query, key, value))
-    eager = query.is_cpu and not (torch.jit.is_tracing() or torch.compiler.is_compiling())
-    if eager and query.shape[2] * key.shape[2] <= SMALL_ATTENTION:
+    if eager_on_cpu(query) and query.shape[2] * key.shape[2] <= SMALL_ATTENTION:
         logits = (query * query.shape[3] ** -0.5) @ key.transpose(2, 3)
         heard = (logits if bias is None else logits.add_(bias)).softmax(-1) @ value
     else:

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ultralytics.nn.modules import AIFI
 
 from ..blocks.chmfa import CHMFA
-from ..blocks.layers import PartialConv, attend, is_recorded, to_map, to_tokens
+from ..blocks.layers import PartialConv, attend, is_recorded, steps, to_map, to_tokens
 from ..blocks.pcse import GatedPartialConv
 from ..registry import loadable
 
@@ -111,16 +111,26 @@ class Attention(nn.Module):
 
 @loadable
 class FusedAIFI(AIFI):
-    """The host's encoder layer, with its position codes kept from call to call and its map left channels-last."""
+    """Ultralytics' encoder layer, with its position codes kept from call to call and its map left channels-last."""
 
     def forward(self, x: Tensor) -> Tensor:
         tokens, (channels, height, width) = to_tokens(x), x.shape[1:]
-        codes = (_codes.__wrapped__ if is_recorded() else _codes)(width, height, channels, x.device)
+        codes = _codes(width, height, channels, x) if is_recorded() else _kept_codes(width, height, channels, x.device)
         placed = tokens + codes.to(x.dtype)
         tokens = self.norm1(tokens + self.ma(placed, placed, tokens))
         return to_map(self.norm2(tokens + self.fc2(self.act(self.fc1(tokens)))), x)
 
 
+def _codes(width: int, height: int, channels: int, like: Tensor) -> Tensor:
+    """Return AIFI's sine and cosine codes of every position: (1, H·W, C)."""
+    rates = 10000 ** (-steps(channels // 4, like) / (channels // 4))
+    y, x = (
+        axis.flatten()[:, None] * rates
+        for axis in torch.meshgrid(steps(height, like), steps(width, like), indexing="ij")
+    )
+    return torch.cat([y.sin(), y.cos(), x.sin(), x.cos()], 1)[None]
+
+
 @lru_cache(8)
-def _codes(width: int, height: int, channels: int, device: torch.device) -> Tensor:
-    return AIFI.build_2d_sincos_position_embedding(width, height, channels, like=torch.zeros(1, device=device))
+def _kept_codes(width: int, height: int, channels: int, device: torch.device) -> Tensor:
+    return _codes(width, height, channels, torch.zeros(1, device=device))

@@ -1,4 +1,4 @@
-"""Exact rewrites for inference, on a model whose batch norms the host has folded. The result still exports."""
+"""Exact rewrites for inference, on a model whose batch norms Ultralytics has folded. The result still exports."""
 
 from collections import Counter
 from typing import Any

@@ -1,62 +1,55 @@
 """RT-DETR's decoder, changed so that tiny objects are found and nothing depends on the size of the frame."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from ultralytics.models.utils.ops import get_cdn_group
 from ultralytics.nn.modules import RTDETRDecoder
 
-from ..blocks.layers import attend
+from ..blocks.layers import attend, steps, to_tokens
 from ..fusing.layers import Attention
 from ..registry import register_block
 from . import geometry
+from .crowds import CROWD, Everyone, Neighbourhoods
 from .deformable import DeformableAttention
-from .targets import Targets
+from .denoising import Denoising
+from .outputs import Dense, Predictions, stack
+from .targets import Targets, send
 
 CLASS_PRIOR = 0.01
+DENOISING_LOGIT = -3.0  # where a denoising query's scores start
 FRAME_CELLS = 8400  # cells of a 640×640 input, for which `queries` is stated
 
 
-class Dense(NamedTuple):
-    """The proposal layers' view of the cells, for the loss that teaches several of them per object."""
+class Cells(NamedTuple):
+    """All positions of all levels, as one list."""
 
+    features: Tensor  # (B, N, C)
+    memory: Tensor  # (B, N, C): what a query starts from
     logits: Tensor  # (B, N, classes)
-    cells: Tensor  # (labels, K): those around each label
-    boxes: Tensor  # (labels, K, 4)
-
-
-class Predictions(NamedTuple):
-    """What the loss reads. Boxes are in pixels; the first `D` queries of the decoder's layers are denoising queries."""
-
-    boxes: Tensor  # (layers, B, D + Q, 4)
-    logits: Tensor  # (layers, B, D + Q, classes)
-    proposal_boxes: Tensor  # (B, Q, 4)
-    proposal_logits: Tensor  # (B, Q, classes)
-    denoising: dict[str, Any] | None  # the host's record of which label each denoising query came from
     anchors: Tensor  # (N, 4)
-    dense: Dense | None  # only in training
+    shapes: list[list[int]]
 
-    @classmethod
-    def join(cls, raw: Sequence[tuple[Any, ...]]) -> "Predictions":
-        """Put together what inference gave for the parts of a batch."""
-        parts = [cls(*part) for part in raw]
-        axes = {"boxes": 1, "logits": 1, "proposal_boxes": 0, "proposal_logits": 0}
-        joined: Any = {name: torch.cat([getattr(part, name) for part in parts], axis) for name, axis in axes.items()}
-        return parts[0]._replace(**joined)
+    def of(self, images: Any) -> "Cells":
+        """Return the cells of some images."""
+        return Cells(self.features[images], self.memory[images], self.logits[images], self.anchors, self.shapes)
 
 
 @register_block
 class AeroDecoder(RTDETRDecoder):
-    """The host's decoder, with its arguments and its output: (B, Q, 6) normalised `cx, cy, w, h, score, class`.
+    """Ultralytics' decoder, with its arguments and its output: (B, Q, 6) normalised `cx, cy, w, h, score, class`.
 
-    The host describes a query by its box as a fraction of the frame, which ties weights to one frame size. Here a
+    Ultralytics describes a query by its box as a fraction of the frame, which ties weights to one frame size. Here a
     query knows its size in pixels, its score and how far a better-scored query covers it, and self-attention fades
     with distance. So weights trained on crops work on whole frames.
     """
+
+    floor: float | None = None  # if set, an image gets a query for each proposal above this score, not `num_queries`
+    fewest = 16  # and at least this many
+    decoded_share = 1.0  # of a training batch. The other images teach only the proposals, at a fraction of the cost
+    corrects = False  # whether layers correct the proposal's scores. Those of format 1 score from scratch
 
     def __init__(
         self,
@@ -72,108 +65,138 @@ class AeroDecoder(RTDETRDecoder):
         super().__init__(nc, c1, width, queries, points, heads, layers, ffn)
         for layer in self.decoder.layers:
             layer.cross_attn = DeformableAttention(width, len(c1), heads, points)
-        for scores in (self.enc_score_head, *self.dec_score_head):
-            nn.init.constant_(scores.bias, math.log(CLASS_PRIOR / (1 - CLASS_PRIOR)))
+        self.reset_scores(corrects=True)
+
+    def reset_scores(self, corrects: bool) -> None:
+        """Start every class at `CLASS_PRIOR`, in layers that correct the proposals' scores or score from scratch."""
+        self.corrects, prior = corrects, math.log(CLASS_PRIOR / (1 - CLASS_PRIOR))
+        nn.init.constant_(self.enc_score_head.bias, prior)
+        for scores in self.dec_score_head:
+            nn.init.constant_(scores.bias, 0 if corrects else prior)
+            nn.init.normal_(scores.weight, std=0.01)
 
     def forward(self, x: list[Tensor], batch: Targets | None = None) -> Any:
-        """Return `Predictions` in training, detections when exported, and otherwise both."""
-        features, shapes = self._get_encoder_input(x)
-        anchors = geometry.grid_anchors(shapes, features.device)
-        size = geometry.frame_size(anchors)
+        """Return what the loss reads in training, `detections, scores` when exported, and otherwise `detections, raw`."""
+        maps = [project(level) for project, level in zip(self.input_proj, x, strict=True)]
+        for level in maps if self.training else ():
+            if level.requires_grad:  # a batch norm takes ten times as long over a slice of the cells' gradient
+                level.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
+        features, shapes = torch.cat([to_tokens(m) for m in maps], 1), [list(m.shape[2:]) for m in maps]
         memory = self.enc_output(features)
-        cell_logits = self.enc_score_head(memory).float()
+        logits = self.enc_score_head(memory).float()
+        cells = Cells(features, memory, logits, geometry.grid_anchors(shapes, logits), shapes)
+        if self.training and batch is not None:
+            return self._teach(cells, batch)
 
-        chosen = cell_logits.amax(-1).topk(self._query_count(cell_logits, batch), 1).indices
-        embed, proposal_logits = _take(memory, chosen), _take(cell_logits, chosen)
-        proposal_boxes = geometry.refine(anchors[chosen], self.enc_bbox_head(embed))
-        boxes, logits, blocked, denoising, dense = proposal_boxes, proposal_logits, None, None, None
+        if self.dynamic:  # an export for any input size, where the number of cells is only known when the graph runs
+            parts = [self._decode(cells, torch._shape_as_tensor(logits)[1].clamp(max=self.num_queries))]
+        elif self.floor is None or self.export:
+            parts = [self._decode(cells, min(self.num_queries, logits.shape[1]))]
+        else:
+            counts = (logits.amax(-1).sigmoid() > self.floor).sum(1).clamp(min(self.fewest, logits.shape[1])).tolist()
+            parts = [self._decode(cells.of(slice(i, i + 1)), n, crowded=n > CROWD) for i, n in enumerate(counts)]
         if self.training:
-            embed, boxes = embed.detach(), boxes.detach()
-            if batch is not None:
-                cells = geometry.cells_around(batch.boxes, shapes)
-                near = geometry.refine(anchors[cells], self.enc_bbox_head(memory[batch.images[:, None], cells]))
-                dense = Dense(cell_logits, cells, near)
-                embed, boxes, blocked, denoising = self._add_denoising(embed, boxes, size, batch)
+            return parts[0]
+        size = geometry.frame_size(cells.anchors)
+        found, scores = zip(
+            *(self._rank(part.boxes[-1] / size, part.logits[-1].sigmoid()) for part in parts), strict=True
+        )
+        if self.export:
+            return found[0][:, : self.max_det], scores[0][:, : self.max_det]
+        raw = Predictions.join([part._replace(scores=own) for part, own in zip(parts, scores, strict=True)])
+        return stack(found), tuple(raw)  # Ultralytics' heatmaps need a plain tuple
 
-        count, stages, undetached = chosen.shape[1], [], boxes
+    def _teach(self, cells: Cells, targets: Targets) -> Predictions | Dense:
+        """Run the proposal layers around every label, and the decoder on a share of the images."""
+        near, total = geometry.cells_around(targets.boxes, cells.shapes), len(cells.anchors)
+        memory = cells.memory.flatten(0, 1).index_select(0, (targets.images[:, None] * total + near).flatten())
+        boxes = geometry.refine(cells.anchors[near], self.enc_bbox_head(memory).view(*near.shape, 4))
+        dense = Dense(cells.logits, cells.anchors, near, boxes)
+
+        if not self.decoded_share:
+            return dense
+        if self.decoded_share < 1:
+            images = targets.alike(math.ceil(self.decoded_share * len(targets.counts)))
+            cells, targets = cells.of(send(images, near.device)), targets.take(images)
+        # A crop gets its share of the queries, unless it is crowded.
+        count = max(math.ceil(self.num_queries * total / FRAME_CELLS), 2 * int(targets.counts.max()))
+        count, denoising = min(count, self.num_queries, total), None
+        if len(targets.classes):
+            denoising = Denoising.of(targets, min(self.num_denoising, math.ceil(count / 3)), count, self.nc)
+        return self._decode(cells, count, denoising)._replace(decoded=targets, denoising=denoising, dense=dense)
+
+    def _decode(
+        self, cells: Cells, count: Any, denoising: Denoising | None = None, crowded: bool = False
+    ) -> Predictions:
+        """Refine each image's `count` best cells."""
+        chosen = cells.logits.amax(-1).topk(count, 1).indices
+        embed, proposal_logits = _take(cells.memory, chosen), _take(cells.logits, chosen)
+        proposal_boxes = geometry.refine(cells.anchors[chosen], self.enc_bbox_head(embed))
+        boxes, logits = proposal_boxes, proposal_logits
+        if self.training:
+            embed, boxes, logits = embed.detach(), boxes.detach(), logits.detach()
+        if denoising:
+            embed = torch.cat([self.denoising_class_embed(denoising.classes), embed], 1)
+            boxes = torch.cat([denoising.boxes, boxes], 1)
+            logits = F.pad(logits, (0, 0, denoising.boxes.shape[1], 0), value=DENOISING_LOGIT)
+        elif self.training:  # DDP needs a gradient for every parameter
+            embed = embed + 0 * self.denoising_class_embed.weight.sum()
+
+        size, start, stages, undetached = geometry.frame_size(cells.anchors), logits, [], boxes
+        groups = Neighbourhoods.of(boxes[0].detach()) if crowded else Everyone()
         for layer, box_head, score_head in zip(
             self.decoder.layers, self.dec_bbox_head, self.dec_score_head, strict=True
         ):
-            embed = embed + self._describe(boxes, logits[:, -count:]).to(embed.dtype)
-            embed = layer.norm1(embed + self._self_attend(layer.self_attn, embed, boxes, blocked))
-            embed = layer.forward_ffn(layer.norm2(embed + layer.cross_attn(embed, boxes / size, features, shapes)))
+            best = logits.detach().amax(-1)
+            if denoising:  # these have no standing: they neither cover others nor are covered
+                real = torch.arange(best.shape[1], device=best.device) >= denoising.boxes.shape[1]
+                best = best.where(real, -1e3)
+            (own, others), (own_best, others_best) = groups.split(boxes), groups.split(best)
+            distances, covered = geometry.Pairs.of(own, own_best, others, others_best)
+            if denoising:
+                distances, covered = distances.masked_fill(denoising.blocked, math.inf), covered * real
+
+            embed = embed + self._describe(boxes, best, groups.join(covered)).to(embed.dtype)
+            embed = layer.norm1(embed + groups.join(self._attend(layer.self_attn, *groups.split(embed), distances)))
+            read = layer.cross_attn(embed, boxes / size, cells.features, cells.shapes)
+            embed = layer.forward_ffn(layer.norm2(embed + read))
             deltas, logits = box_head(embed), score_head(embed).float()
-            refined = geometry.refine(boxes, deltas)
-            # As in the host, a layer's box loss also reaches the layer before it.
+            logits, refined = logits + start if self.corrects else logits, geometry.refine(boxes, deltas)
+            # As in RT-DETR, a layer's box loss also reaches the layer before it.
             stages.append((geometry.refine(undetached, deltas) if self.training else refined, logits))
             undetached, boxes = refined, refined.detach()
 
         layer_boxes, layer_logits = (torch.stack(stage) for stage in zip(*stages, strict=True))
-        raw = Predictions(layer_boxes, layer_logits, proposal_boxes, proposal_logits, denoising, anchors, dense)
-        if self.training:
-            return raw
-        detections = self.postprocess(boxes / size, logits.sigmoid())
-        return detections if self.export else (detections, tuple(raw))  # the host's heatmaps need a plain tuple
+        return Predictions(layer_boxes, layer_logits, proposal_boxes, proposal_logits)
 
-    def postprocess(self, boxes: Tensor, scores: Tensor) -> Tensor:
-        """Return one clipped box per query, under its best class, by falling score."""
+    def _rank(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Return one clipped box per query under its best class, and all its scores, by falling best score."""
         best, classes = scores.max(-1, keepdim=True)
-        rows = torch.cat([geometry.clip(boxes), best, classes.float()], -1)
         order = best[..., 0].topk(best.shape[1], 1).indices
-        return _take(rows, order[:, : self.max_det] if self.export else order)
+        return _take(torch.cat([geometry.clip(boxes), best, classes.float()], -1), order), _take(scores, order)
 
-    def _query_count(self, cell_logits: Tensor, batch: Targets | None) -> Any:
-        cells = cell_logits.shape[1]
-        if self.dynamic:  # an export for any input size, where `cells` is only known when the graph runs
-            return torch._shape_as_tensor(cell_logits)[1].clamp(max=self.num_queries)
-        if self.training and batch is not None:  # a crop gets its share of the queries, unless it is crowded
-            share = max(math.ceil(self.num_queries * cells / FRAME_CELLS), 2 * max(batch.counts))
-            return min(share, self.num_queries, cells)
-        return min(self.num_queries, cells)
-
-    def _add_denoising(
-        self, embed: Tensor, boxes: Tensor, size: Tensor, targets: Targets
-    ) -> tuple[Tensor, Tensor, Tensor | None, dict[str, Any] | None]:
-        """Put the host's noised copies of the labels in front of the queries, one pair for every three of those."""
-        count = embed.shape[1]
-        pairs = min(self.num_denoising, math.ceil(count / 3))
-        # The host's function reads its results back. On the CPU, with class numbers for embeddings, that costs nothing.
-        numbers = torch.arange(self.nc, dtype=torch.float32)[:, None]
-        *noised, record = get_cdn_group(
-            targets.on_cpu, self.nc, count, numbers, pairs, self.label_noise_ratio, self.box_noise_scale, True
-        )
-        if record is None:  # no labels; DDP still needs a gradient for every parameter
-            return embed + 0 * self.denoising_class_embed.weight.sum(), boxes, None, None
-        classes, logit_boxes, blocked = (t.to(embed.device, non_blocking=True) for t in noised)
-        embed = torch.cat([self.denoising_class_embed(classes[..., 0].long()), embed], 1)
-        return embed, torch.cat([(logit_boxes.sigmoid() * size).clamp(min=1), boxes], 1), blocked, record
-
-    def _describe(self, boxes: Tensor, logits: Tensor) -> Tensor:
-        """Embed each query's size and standing. Denoising queries, which `logits` leaves out, have no standing."""
-        best = logits.detach().amax(-1)
-        covered = geometry.overshadowed(boxes[:, -best.shape[1] :], best)
-        standing = torch.stack([best.sigmoid(), covered], -1) * 4
-        if self.training:
-            standing = F.pad(standing, (0, 0, boxes.shape[1] - best.shape[1], 0))
-        facts = torch.cat([(boxes[..., 2:] / 16 + 1e-3).log(), standing], -1)
+    def _describe(self, boxes: Tensor, best: Tensor, covered: Tensor) -> Tensor:
+        """Embed each query's size and standing."""
+        facts = torch.cat([(boxes[..., 2:] / 16 + 1e-3).log(), torch.stack([best.sigmoid(), covered], -1) * 4], -1)
         return self.query_pos_head(facts.to(self.enc_score_head.weight.dtype))
 
-    def _self_attend(
-        self, attention: nn.MultiheadAttention | Attention, x: Tensor, boxes: Tensor, blocked: Tensor | None
+    def _attend(
+        self, attention: nn.MultiheadAttention | Attention, x: Tensor, others: Tensor, distances: Tensor
     ) -> Tensor:
         """Let queries see each other, each head with its own reach."""
-        distances = geometry.log_distances(boxes)
-        if blocked is not None:
-            distances = distances.masked_fill(blocked, math.inf)
-        slopes = torch.linspace(-0.5, -2.5, self.nhead, device=x.device)[:, None, None]
+        slopes = -0.5 - steps(self.nhead, distances)[:, None] * (2 / max(self.nhead - 1, 1))
         if isinstance(attention, Attention):
             # With the heads as its second axis, OpenVINO would pad this product to 16 of them and copy it twice.
-            bias = distances.flatten(1)[:, None, None].to(x.dtype) * slopes[:, 0].to(x.dtype)
-            return attention(x, x, x, bias.reshape(x.shape[0], -1, x.shape[1], x.shape[1]))
-        query, key, value = F.linear(x, attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1)
-        return attention.out_proj(attend(query, key, value, self.nhead, (distances[:, None] * slopes).to(query.dtype)))
+            bias = distances.flatten(1)[:, None, None].to(x.dtype) * slopes.to(x.dtype)
+            return attention(x, others, others, bias.reshape(x.shape[0], -1, x.shape[1], others.shape[1]))
+        parts = zip(
+            (x, others, others), attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3), strict=True
+        )
+        query, key, value = (F.linear(*part) for part in parts)
+        bias = (distances[:, None] * slopes[:, None]).to(query.dtype)
+        return attention.out_proj(attend(query, key, value, self.nhead, bias))
 
 
-def _take(rows: Tensor, index: Tensor) -> Tensor:
-    """Pick (B, K) rows out of (B, N, C)."""
-    return rows.gather(1, index[..., None].expand(-1, -1, rows.shape[-1]))
+def _take(values: Tensor, index: Tensor) -> Tensor:
+    """Pick (B, K) entries out of (B, N, C)."""
+    return values.gather(1, index[..., None].expand(-1, -1, values.shape[-1]))

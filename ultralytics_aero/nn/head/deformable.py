@@ -1,4 +1,4 @@
-"""The host's deformable attention, with fp32 positions and a faster route for inference on a CPU."""
+"""Ultralytics' deformable attention, with fp32 positions and a faster route for inference on a CPU."""
 
 from functools import lru_cache
 
@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 from ultralytics.nn.modules.transformer import MSDeformAttn
-from ultralytics.nn.modules.utils import multi_scale_deformable_attn_pytorch
 
-from ..blocks.layers import is_recorded, plain_cpu_inference
+from ..blocks.layers import eager_on_cpu, is_recorded, plain_cpu_inference
 from ..registry import loadable
 
 GATHER_COST = 4  # a gathered multiply-add takes about as long as this many in a matrix product
@@ -61,7 +60,7 @@ def _sampling_first_pays(weights: Tensor, features: Tensor, shapes: list[list[in
 
 @loadable
 class DeformableAttention(MSDeformAttn):
-    """Read a few points around each query's box from every level. Has the host's parameters and result."""
+    """Read a few points around each query's box from every level. Has Ultralytics' parameters and result."""
 
     gather = False  # set for an OpenVINO export of a fixed size
 
@@ -71,7 +70,7 @@ class DeformableAttention(MSDeformAttn):
         offsets = self.sampling_offsets(query).float().view(batch, count, self.n_heads, -1, 2)
         weights = self.attention_weights(query).float().view(batch, count, self.n_heads, -1)
         # A CPU is slow at a softmax along a short last axis.
-        weights = weights.movedim(3, 0).softmax(0).movedim(0, 3) if plain_cpu_inference(query) else weights.softmax(-1)
+        weights = weights.movedim(3, 0).softmax(0).movedim(0, 3) if eager_on_cpu(query) else weights.softmax(-1)
         centres, sides = boxes[:, :, None, None].chunk(2, -1)
         locations = centres + offsets * (sides * (0.5 / self.n_points))
         read = self.project_then_sample
@@ -84,9 +83,16 @@ class DeformableAttention(MSDeformAttn):
     def project_then_sample(
         self, features: Tensor, shapes: list[list[int]], locations: Tensor, weights: Tensor
     ) -> Tensor:
-        """The host's order, which trains and exports."""
-        values = self.value_proj(features).float().view(features.shape[0], features.shape[1], self.n_heads, -1)
-        return multi_scale_deformable_attn_pytorch(values, shapes, locations, weights)
+        """The usual order, which trains and exports. Queries are the last axis, so that every loop runs along it."""
+        batch, count = weights.shape[:2]
+        values = self.value_proj(features).float().transpose(1, 2).split([h * w for h, w in shapes], 2)
+        grids = (2 * locations - 1).permute(0, 2, 3, 1, 4).flatten(0, 1).split(self.n_points, 1)
+        shares = weights.permute(0, 2, 3, 1).flatten(0, 1)[:, None].contiguous().split(self.n_points, 2)
+        heard = [
+            (F.grid_sample(level.reshape(batch * self.n_heads, -1, *shape), grid, align_corners=False) * share).sum(2)
+            for level, shape, grid, share in zip(values, shapes, grids, shares, strict=True)
+        ]
+        return sum(heard[1:], heard[0]).view(batch, -1, count).transpose(1, 2)
 
     def project_then_gather(
         self, features: Tensor, shapes: list[list[int]], locations: Tensor, weights: Tensor

@@ -8,8 +8,10 @@ from ultralytics.cfg import get_cfg
 from ultralytics.utils import DEFAULT_CFG_DICT
 from ultralytics.utils.ops import xywh2xyxy
 
-from ultralytics_aero.train import recipe, tiled
-from ultralytics_aero.train.crops import CropDataset
+from ultralytics_aero.adapter import windows
+from ultralytics_aero.images import files
+from ultralytics_aero.train import recipe
+from ultralytics_aero.train.sampling import FramePool
 
 
 def dataset(folder, box, regions="", **given):
@@ -20,11 +22,12 @@ def dataset(folder, box, regions="", **given):
     left, top, right, bottom = np.divide(box, (1280, 720) * 2)
     put(folder / "labels/a.txt", f"0 {(left + right) / 2} {(top + bottom) / 2} {right - left} {bottom - top}")
     put(folder / "ignore/a.txt", regions)
-    args = get_cfg(DEFAULT_CFG_DICT | recipe.defaults({"device": "cpu"}) | {"hsv_v": 0} | given)
+    args = get_cfg(DEFAULT_CFG_DICT | recipe.defaults({"device": "cpu"}) | {"hsv_v": 0, "workers": 0} | given)
     random.seed(0)
     np.random.seed(0)
-    kind = tiled.TileDataset if args.tile else CropDataset
-    return kind.build(args, {"names": {0: "thing"}}, folder / "images", 1, "train", rect=False)
+    return windows.WindowDataset.build(
+        args, {"names": {0: "thing"}}, folder / "images", 1, "train", False, smallest=192
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,7 @@ def test_windows_go_to_the_objects_and_still_show_empty_frames(tmp_path):
 
 
 def sides(data, draws=60):
-    samples = (data[0] for _ in range(draws))
+    samples = (data[i % len(data)] for i in range(draws))
     return [float(sample["bboxes"][0, 2] * sample["img"].shape[2]) for sample in samples if len(sample["cls"])]
 
 
@@ -82,13 +85,34 @@ def test_an_object_larger_than_a_tile_is_taught_as_the_whole_frame_shows_it(tmp_
     assert np.median(sides(data)) == pytest.approx(100)
 
 
-def test_frames_that_do_not_fit_in_memory_are_decoded_rarely(tmp_path, monkeypatch):
+@pytest.mark.parametrize("given", [{"tile": 320}, {"imgsz": 1280}])
+def test_frames_that_do_not_fit_in_memory_are_decoded_rarely(given, tmp_path, monkeypatch):
     for i in range(20):
         Image.new("RGB", (1280, 720)).save(put(tmp_path / f"images/{i}.jpg", b""))
         put(tmp_path / f"labels/{i}.txt", "0 0.5 0.5 0.01 0.01")
-    decoded, read = [], tiled.images.read
-    monkeypatch.setattr(tiled.images, "read", lambda file, channels: decoded.append(file) or read(file, channels))
-    monkeypatch.setattr(tiled, "POOL_BYTES", 10**7)
-    data = dataset(tmp_path, (900, 200, 910, 210), tile=320)
+    decoded, read = [], files.read
+    monkeypatch.setattr(files, "read", lambda file, channels: decoded.append(file) or read(file, channels))
+    monkeypatch.setattr(windows, "POOL_BYTES", 10**7)
+    data = dataset(tmp_path, (900, 200, 910, 210), **given)
     assert len(sides(data, 300)) > 200
-    assert (len(decoded) < 70, len(set(decoded)) > 12, len(data.pool.frames)) == (True, True, 3)
+    assert (len(decoded) < 35, len(set(decoded)) > 8, len(data.pool.frames)) == (True, True, 3)
+
+
+def test_some_batches_have_fewer_and_wider_windows_with_the_same_pixels(tmp_path):
+    data = dataset(tmp_path, (900, 200, 940, 240), imgsz=1280)
+    batches = [data.collate_fn(data.__getitems__(list(range(16))))["img"] for _ in range(20)]
+    assert {batch.shape for batch in batches} == {(16, 3, 192, 192), (4, 3, 384, 384)}
+
+
+def test_a_class_with_a_hundredth_of_the_labels_gets_a_tenth_of_the_draws():
+    random.seed(0)
+    pool = FramePool([np.zeros(400, int), np.zeros(0, int), np.ones(4, int)], None, 0, fits=True)
+    drawn = [frame for frame, place in (pool.draw(0, 1) for _ in range(4000)) if place is not None]
+    assert (drawn.count(2) / drawn.count(0), drawn.count(1)) == (pytest.approx(0.1, abs=0.02), 0)
+
+
+@pytest.mark.parametrize("cache", ["ram", "disk"])
+def test_cached_frames_are_the_same(cache, tmp_path):
+    plain, cached = (dataset(tmp_path, (900, 200, 940, 240), "-1 0.25 0.5 0.5 1", cache=how) for how in (False, cache))
+    np.testing.assert_array_equal(cached.load_image(0)[0], plain.load_image(0)[0])
+    assert len(list(tmp_path.rglob("*.npy"))) == (cache == "disk")
