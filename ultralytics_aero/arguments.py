@@ -1,4 +1,4 @@
-"""The arguments that our models take besides the host's."""
+"""The arguments that our models take besides those of Ultralytics."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,19 +8,21 @@ from typing import Any
 from .errors import AeroError
 
 MINIMUM = {"queries": 1, "crop": 0}  # whole numbers that default to None
-NAMES = {*MINIMUM, "submission", "tile"}
+SWITCHES = {"multi_label", "submission"}
+# `explicit` is not for users. It lists what a call gave, since a merged `imgsz=640` looks the same as the default.
+NAMES = {*MINIMUM, *SWITCHES, "explicit", "tile"}
 SMALLEST_TILE = 64
 
 accepting = ContextVar("accepting", default=False)
 
 
 class Chosen(int):
-    """A number that the user gave, although it is also the host's default."""
+    """Unused."""
 
 
 @contextmanager
 def accepted() -> Iterator[None]:
-    """Make the host's argument check let ours through. Stock models never run under this."""
+    """Make Ultralytics' argument check let ours through. Stock models never run under this."""
     token = accepting.set(True)
     try:
         yield
@@ -34,8 +36,27 @@ def check(given: dict[str, Any]) -> None:
         value = given.get(name)
         if value is not None and (not isinstance(value, int) or value is True or value < minimum):
             raise AeroError(f"{name}={value!r} is not a whole number of at least {minimum}")
-    if not isinstance(given.get("submission") or False, bool):
-        raise AeroError(f"submission={given['submission']!r} is not True or False")
+    for name in SWITCHES:
+        if not isinstance(given.get(name) or False, bool):
+            raise AeroError(f"{name}={given[name]!r} is not True or False")
     tile = given.get("tile")
     if tile not in (None, 0, "auto") and (not isinstance(tile, int) or tile < SMALLEST_TILE):
         raise AeroError(f"tile={tile!r} is not auto, 0 for no tiles, or a side of at least {SMALLEST_TILE} pixels")
+
+
+def cap(args: Any) -> int | None:
+    """Return the `max_det` that the user gave. Ultralytics' default of 300 caps nothing."""
+    from ultralytics.utils import DEFAULT_CFG
+
+    return args.max_det if args.max_det != DEFAULT_CFG.max_det or "max_det" in getattr(args, "explicit", ()) else None
+
+
+def sets_scale(args: Any) -> bool:
+    """Say whether the user gave `imgsz` or `tile`. Arguments that came by another way than a `Model` count as given."""
+    return getattr(args, "tile", None) is not None or "imgsz" in getattr(args, "explicit", ["imgsz"])
+
+
+def refuse_augment(args: Any) -> None:
+    """Raise `AeroError` for test-time augmentation, which Ultralytics' RT-DETR would pass over in silence."""
+    if args.augment:
+        raise AeroError("augment=True needs a YOLO head. To look more closely, give a larger imgsz= or tile=auto")

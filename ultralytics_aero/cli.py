@@ -9,12 +9,12 @@ from typing import Any, get_args, get_origin
 
 import ultralytics_aero
 
-from .errors import AeroError
+from .errors import AeroError, one_line
 
 # Each verb has a public function, which is imported only when it is used, and an example.
 VERBS = {
     "demo": ("demo", "[out=DIR]", "Train, validate and predict on generated scenes."),
-    "convert": ("convert", "source=DIR out=DIR", "Convert VisDrone, HIT-UAV, COCO, VOC or YOLO labels."),
+    "convert": ("convert", "source=DIR out=DIR", "Convert labelled images from any common labelling tool."),
     "eval": ("evaluate", "results=PATH data=PATH [protocol=coco|visdrone] [json=FILE]", "Score saved detections."),
     "benchmark": ("benchmark", "models=A,B data=YAML [epochs=N | time=HOURS]", "Compare models on equal terms."),
     "prune": ("prune", "model=PT [data=YAML] [speedup=1.1] [scope=medium+large] [out=PT]", "Make a model smaller."),
@@ -45,7 +45,7 @@ def main(argv: list[str] | None = None) -> int:
             else:
                 function(**parse(function, words))
     except (AeroError, OSError) as error:
-        print(f"aero: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        print(f"aero: {one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("aero: interrupted", file=sys.stderr)

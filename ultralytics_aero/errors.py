@@ -9,3 +9,8 @@ class AeroError(Exception):
 
 class HostError(AeroError):
     """The installed Ultralytics lacks something that this package builds on."""
+
+
+def one_line(error: BaseException) -> str:
+    """Return an error's message for the terminal, without the traceback that a loading process puts before it."""
+    return " ".join(str(error).rpartition("AeroError: ")[2].splitlines())

@@ -13,19 +13,25 @@ OMP_THREADS_AT_START = os.environ.get("OMP_NUM_THREADS")
 # Seams are "module:attribute" below `ultralytics`, each with the leading parameters that we rely on.
 WRAPPED = {
     "cfg:check_dict_alignment": "base custom e allowed_custom_keys",
+    "cfg:entrypoint": "debug",
     "data.utils:check_det_dataset": "dataset autodownload split",
     "engine.exporter:Exporter.__call__": "self model",
     "engine.model:Model.__init__": "self model",
     "engine.model:Model._smart_load": "self key",
     "engine.model:Model.export": "self",
-    "engine.model:Model.predict": "self",
+    "engine.model:Model.predict": "self source stream",
     "engine.model:Model.train": "self",
+    "engine.model:Model.tune": "self",
+    "engine.model:Model.val": "self",
+    "engine.tuner:Tuner.__init__": "self args",
     "nn.tasks:_SafeLoad.loading": "weight",
     "nn.tasks:parse_model": "d ch verbose",
     "nn.tasks:torch_safe_load": "weight",
+    "solutions.solutions:BaseSolution.__init__": "self",
     "utils.checks:check_file": "file",
-    "utils.patches:imread": "filename flags",
 }
+# `require` does not import these: nothing else depends on them.
+OPTIONAL = {"cfg:entrypoint", "engine.tuner:Tuner.__init__", "solutions.solutions:BaseSolution.__init__"}
 EXTENDED = {
     "data.augment:RandomPerspective.get_params": "self labels",
     "data.augment:RandomPerspective.box_candidates": "box1 box2",
@@ -36,7 +42,10 @@ EXTENDED = {
     "engine.exporter:Exporter.get_int8_calibration_dataloader": "self prefix",
     "engine.predictor:BasePredictor.inference": "self im",
     "engine.predictor:BasePredictor.pre_transform": "self im",
+    "engine.predictor:BasePredictor.save_predicted_images": "self save_path",
     "engine.predictor:BasePredictor.setup_model": "self model verbose",
+    "engine.predictor:BasePredictor.stream_inference": "self source model",
+    "engine.predictor:BasePredictor.write_results": "self i",
     "engine.trainer:BaseTrainer._get_warmup_iterations": "self num_batches",
     "engine.trainer:BaseTrainer._build_train_pipeline": "self",
     "engine.trainer:BaseTrainer._handle_nan_recovery": "self epoch",
@@ -51,6 +60,7 @@ EXTENDED = {
     "engine.trainer:BaseTrainer.build_optimizer": "self model name lr momentum decay",
     "engine.trainer:BaseTrainer.optimizer_step": "self",
     "engine.validator:BaseValidator.get_model": "self model trainer",
+    "models.yolo.detect.val:DetectionValidator._prepare_batch": "self si batch",
     "models.utils.ops:get_cdn_group": "batch num_classes num_queries class_embed num_dn",
     "nn.autobackend:AutoBackend._model_type": "p",
     "nn.backends.base:BaseBackend.read_metadata": "file",
@@ -86,7 +96,7 @@ def require() -> None:
     global _verified
     if _verified:
         return
-    if moved := [seam for seam in (*WRAPPED, *EXTENDED) if not intact(seam)]:
+    if moved := [seam for seam in (*WRAPPED, *EXTENDED) if seam not in OPTIONAL and not intact(seam)]:
         from ultralytics import __version__
 
         from .errors import HostError

@@ -1,5 +1,5 @@
-# The host's default tracker, with thresholds for our scores. A score estimates a box's IoU, which is low for a tiny
-# object, so the host's 0.7 for a new track would leave out many that are found in every frame.
+# Ultralytics' default tracker, with thresholds for our scores. A score estimates a box's IoU, which is low for a tiny
+# object, so the usual 0.7 for a new track would leave out many that are found in every frame.
 tracker_type: tracktrack
 track_high_thresh: 0.4
 track_low_thresh: 0.1

@@ -1,11 +1,14 @@
-"""Prediction that keeps a frame's aspect ratio, and its resolution too where tiles are asked for."""
+"""Prediction that keeps a frame's aspect ratio, and as much of its resolution as the objects need."""
 
+from collections.abc import Hashable, Iterator
+from contextlib import closing
+from copy import copy
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from torchvision.ops import nms
 from ultralytics.engine.results import Results
@@ -15,91 +18,131 @@ from ultralytics.utils.plotting import class_activation_map
 
 from .. import arguments
 from ..images import resize
-from ..infer import tiles
-from ..infer.output import apply_queries, detections, in_pixels, objects
-from ..labels.detections import write_submission
-from ..runtime import backends, hardware
+from ..infer import output
+from ..infer.detector import Detector, Found
+from ..infer.network import Network
+from ..runtime import backends, precision, threads
 from . import sources
+from .results import AeroResults
+from .saving import SavingPredictor
 
 
-class AeroPredictor(RTDETRPredictor):
-    """The host's RT-DETR predictor, with frames read, scaled and padded as in training."""
+class AeroPredictor(SavingPredictor, RTDETRPredictor):
+    """Ultralytics' RT-DETR predictor, with frames read, scaled and padded as in training.
+
+    A predictor holds the state of one call. A call that finds it busy runs on a `fork`, which shares the loaded model.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         with arguments.accepted():
             super().__init__(*args, **kwargs)
-        self.trained_queries: int | None = None
-        self.tiler: tiles.Tiler | None = None
+        self.busy = Lock()
+        self.found: list[Found] = []  # of the last batch
+        self.tracked_scales: dict[Hashable, Any] = {}
+
+    @property
+    def views(self) -> list[int]:
+        """The number of tiles that each frame of the last batch took, which is 1 for a single pass."""
+        return [found.tiles for found in self.found]
+
+    def fork(self) -> "AeroPredictor":
+        """Return a predictor for another call at the same time."""
+        twin = copy(self)
+        twin.args, twin.busy, twin._lock = copy(self.args), Lock(), Lock()
+        for name in "postprocess", "_orig_postprocess":  # a tracker's hook, which leads back to this predictor
+            vars(twin).pop(name, None)
+        return twin
+
+    def stream_inference(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        """Claim the predictor now, although the call starts only when its first result is asked for."""
+        if not self.busy.acquire(blocking=False):
+            return self.fork().stream_inference(*args, **kwargs)
+        return self._then_release(super().stream_inference(*args, **kwargs))
+
+    def _then_release(self, results: Any) -> Iterator[Any]:
+        try:
+            arguments.refuse_augment(self.args)
+            with closing(results):
+                yield from results
+        finally:
+            self.busy.release()
 
     def setup_model(self, model: Any, verbose: bool = True) -> None:
         """Load a private copy of the model, so nothing done to it for speed reaches the user's."""
-        before = torch.get_num_threads()
-        super().setup_model(model, verbose)
-        if before > 1:  # the host has replaced the user's count with its own. One is what importing it leaves
-            torch.set_num_threads(before)
-        backends.prepare(self.model, model or self.args.model, backends.precision(self.args))
+        with threads.using():
+            super().setup_model(model, verbose)
+            backends.prepare(self.model, model or self.args.model, precision.on_cpu(self.args.quantize != 32))
+        self.network = Network(self.model)
 
     def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
-        """Start a call. The predictor outlives it, so each call's `queries` starts from the checkpoint's count."""
+        """Start a call."""
         super().setup_source(sources.load(source, self.args, self.model.channels), *args, **kwargs)
-        self.tiler = None if self.source_type.tensor else tiles.Tiler.of(self.model, self.args)
-        network = self.model.model if self.model.format == "pt" else None
-        if network is not None:
-            self.trained_queries = self.trained_queries or network.model[-1].num_queries
-        apply_queries(network, self.args, self.trained_queries, tiled=bool(self.tiler))
+        self.imgsz = self.network.size or self.imgsz
+        scored = any(getattr(self.args, name, False) for name in ("multi_label", "submission"))
+        self.detector = Detector(self.network, self.args, self.imgsz, scored and not self.args.agnostic_nms)
+
+    def run_callbacks(self, event: str) -> None:
+        """Keep a video's scale for as long as its trackers, which `persist=True` carries from call to call."""
+        trackers = getattr(self, "trackers", None)
+        super().run_callbacks(event)
+        if event == "on_predict_start" and self.args.mode == "track":
+            if getattr(self, "trackers", None) is not trackers:
+                self.tracked_scales = {}
+            self.detector.scales = self.tracked_scales
 
     def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
         """Scale frames to `imgsz`, and pad them no more than the model and the batch need."""
-        return resize.fit(im, self.imgsz, self.args.rect and backends.takes_any_size(self.model))
+        return resize.fit(im, self.imgsz, self.args.rect and not self.network.size)
 
     def preprocess(self, im: Tensor | list[np.ndarray]) -> Tensor:
-        """Return the host's batch in fewer passes."""
+        """Return Ultralytics' batch in fewer passes."""
         return super().preprocess(im) if isinstance(im, Tensor) else backends.batch(self.model, self.pre_transform(im))
 
     def inference(self, im: Tensor, *args: Any, **kwargs: Any) -> Any:
-        """Return each frame's `left, top, right, bottom, score, class` rows, in its own pixels."""
-        with hardware.threads(backends.threads(self.model)):
+        """Return what was `Found` in each frame."""
+        detector, frames = self.detector, self.batch[1]
+        with self.network.lock, backends.running(self.model):
+            detector.set_queries()
             if self.args.embed:
                 return super().inference(im, *args, **kwargs)
-            paths, frames, _ = self.batch
-            found: list[Any] = [None] * len(im)
-            if not self.tiler or any(map(self.tiler.splits, frames)):
-                output = detections(super().inference(im, *args, **kwargs))
-                found = [self._on_frame(rows, im, frame) for rows, frame in zip(output, frames, strict=True)]
-            if self.tiler:
-                found = [
-                    self.tiler(frame, whole, partial(self._run_tiles, Path(path))).to(self.device)
-                    for path, frame, whole in zip(paths, frames, found, strict=True)
-                ]
-            return [objects(boxes, self.args.classes, self.args.max_det) for boxes in found]
+            whole: Any = [None] * len(im)
+            if isinstance(frames, Tensor) or any(detector.needs_whole(frame.shape) for frame in frames):
+                whole = detector.detections(super().inference(im, *args, **kwargs))
+            return [self._find(i, found, im.shape[2:]) for i, found in enumerate(whole)]
 
-    def _on_frame(self, rows: Tensor, im: Tensor, frame: Any) -> Tensor:
-        if isinstance(frame, Tensor):  # a tensor goes to the network unchanged
-            return in_pixels(rows, im.shape[2:], im.shape[2:], self.args.conf)
-        height, width = resize.scaled_shape(frame.shape, self.imgsz)
-        boxes = in_pixels(rows, im.shape[2:], (height, width), self.args.conf)
-        gains = height / frame.shape[0], width / frame.shape[1]
-        boxes[:, :4] = ops.scale_boxes(im.shape[2:], boxes[:, :4], frame.shape, (gains, (0, 0)))
-        return boxes
+    def _find(self, i: int, found: Tensor | None, padded: tuple[int, ...]) -> Found:
+        path, frame = self.batch[0][i], self.batch[1][i]
+        if found is not None:
+            if isinstance(frame, Tensor):  # a tensor goes to the network unchanged
+                return Found(output.in_pixels(found, padded, padded, self.args.conf))
+            found = self.detector.whole(found, padded, resize.scaled_shape(frame.shape, self.imgsz), frame.shape)
+            if not self.detector.may_tile(frame.shape):
+                return Found(found)
+        video = path if self.dataset.mode != "image" else "frames" if self.args.mode == "track" else None
+        return self.detector.refine(frame, found, video, partial(self._explain, path) if self.args.visualize else None)
 
-    def _run_tiles(self, path: Path, crops: list[np.ndarray], windows: np.ndarray) -> Any:
-        batch = backends.batch(self.model, crops)
-        if not self.args.visualize:
-            return self.model(batch)
-        names = [f"{path.stem}_{left}_{top}.jpg" for left, top, *_ in windows]
+    def _explain(self, path: str, tiles: Tensor, windows: np.ndarray) -> Any:
+        names = [f"{Path(path).stem}_{left}_{top}.jpg" for left, top, *_ in windows]
         return class_activation_map(
-            self.model, batch, names, self.save_dir, conf=self.args.conf, classes=self.args.classes
+            self.model, tiles, names, self.save_dir, conf=self.args.conf, classes=self.args.classes
         )
 
-    def postprocess(self, preds: list[Tensor], img: Tensor, orig_imgs: Any) -> list[Results]:
-        """Wrap each frame's rows."""
+    def postprocess(self, preds: list[Found], img: Tensor, orig_imgs: Any) -> list[Results]:
+        """Wrap each frame's boxes."""
         if isinstance(orig_imgs, Tensor):
             orig_imgs = ops.convert_torch2numpy_batch(orig_imgs)[..., ::-1]
-        results = []
-        for boxes, frame, path in zip(preds, orig_imgs, self.batch[0], strict=True):
+        self.found, results = preds, []
+        select = self.detector.pairs if getattr(self.args, "multi_label", False) else self.detector.objects
+        for i, (found, frame, path) in enumerate(zip(preds, orig_imgs, self.batch[0], strict=True)):
+            boxes = select(found).to(self.device)
             if self.args.mode == "track":  # a tracker would give a faint second box on an object an id of its own
                 boxes = boxes[nms(boxes[:, :4], boxes[:, 4], self.args.iou)]
-            results.append(Results(frame, path=path, names=self.model.names, boxes=boxes))
+            results.append(AeroResults(frame, path=path, names=self.model.names, boxes=boxes))
             if getattr(self.args, "submission", False):
-                write_submission(self.save_dir, Path(path), boxes.cpu().numpy())
+                self.submit(i, self.detector.pairs(found))
         return results
+
+    def write_results(self, i: int, *args: Any, **kwargs: Any) -> str:
+        """Add the tiles to a frame's line in the log."""
+        line, found = super().write_results(i, *args, **kwargs), self.found[i]
+        return f"{line} ({found.tiles} tiles at {found.zoom:.0%} of full size)" if found.tiles > 1 else line

@@ -15,9 +15,15 @@ STRIDE = 32
 
 
 def scaled_shape(shape: Sequence[int], limit: Sequence[int]) -> tuple[int, int]:
-    """Return the height and width at which a frame just fits in `limit`, rounded as the host's dataset does."""
+    """Return the height and width at which a frame just fits in `limit`, rounded as Ultralytics rounds it."""
     gain = min(limit[0] / shape[0], limit[1] / shape[1])
     return min(math.ceil(shape[0] * gain), limit[0]), min(math.ceil(shape[1] * gain), limit[1])
+
+
+def zoomed(frame: np.ndarray, zoom: float) -> np.ndarray:
+    """Return a frame with `zoom` pixels for each of its own."""
+    height, width = (max(1, round(side * zoom)) for side in frame.shape[:2])
+    return frame if (height, width) == frame.shape[:2] else cv2.resize(frame, (width, height))
 
 
 def round_up(side: float) -> int:

@@ -1,6 +1,6 @@
-"""Every patch of the host. `ultralytics_aero.pth` calls `autostart` when Python starts.
+"""Every lasting patch of Ultralytics. `ultralytics_aero.pth` calls `autostart` when Python starts.
 
-Each host module is patched as it finishes loading, so a program that never imports Ultralytics pays for nothing else.
+Each of its modules is patched as it finishes loading, so a program that never imports Ultralytics pays for nothing else.
 """
 
 import os
@@ -10,12 +10,12 @@ from ..host import WRAPPED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
 DISABLE = "ULTRALYTICS_AERO_DISABLE"
-_MODULES = {f"ultralytics.{seam.split(':')[0]}" for seam in WRAPPED}
+_MODULES = {f"ultralytics.{target.split(':')[0]}" for target in WRAPPED}
 
 
 class _PatchOnImport:
@@ -24,7 +24,7 @@ class _PatchOnImport:
     def find_spec(
         self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in _MODULES:
+        if name not in _MODULES and name != "ultralytics":
             return None
         others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -32,8 +32,11 @@ class _PatchOnImport:
             execute = spec.loader.exec_module
 
             def execute_and_patch(module: "ModuleType") -> None:
-                execute(module)
-                _patch(module.__name__)
+                if name == "ultralytics":
+                    _watch_threads(lambda: execute(module))
+                else:
+                    execute(module)
+                    _patch(name)
 
             spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
         return spec
@@ -48,6 +51,12 @@ def _patch(module: str) -> None:
     patch(module)
 
 
+def _watch_threads(import_ultralytics: "Callable[[], None] | None" = None) -> None:
+    from .threads import watch
+
+    watch(import_ultralytics)
+
+
 def register() -> None:
     """Activate the plugin in this process, before or after Ultralytics was imported. Calling it again does nothing.
 
@@ -58,6 +67,8 @@ def register() -> None:
         sys.meta_path.insert(0, _FINDER)
         for module in _MODULES & sys.modules.keys():
             _patch(module)
+        if "ultralytics" in sys.modules:
+            _watch_threads()
 
 
 def autostart() -> None:

@@ -1,4 +1,4 @@
-"""Let the host find our YAMLs and weights, read raw datasets and frames, and open our checkpoints."""
+"""Let Ultralytics find our YAMLs and weights, read raw datasets, and open our checkpoints."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from ..errors import HostError
 
 
 def check_file(original: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `checks.check_file`: a local file comes first, then ours, then the host's."""
+    """Wrap `checks.check_file`: a local file comes first, then ours, then Ultralytics'."""
     return original(shipped.find(file), *args, **kwargs)
 
 
@@ -35,12 +35,6 @@ def check_det_dataset(
 
     data = original(prepare(file, autodownload, split), False, split, *args, **kwargs)
     return {**data, "yaml_file": name}  # checkpoints then name the dataset, not this machine's copy of it
-
-
-def imread(original: Callable[..., Any], filename: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `patches.imread`: our loaders pass flags that read the file themselves."""
-    read = getattr(args[0] if args else kwargs.get("flags"), "read", None)
-    return read(filename) if read else original(filename, *args, **kwargs)
 
 
 def restricted_loading(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,6 @@
-"""Build YAMLs that name our blocks, with the host's own parser.
+"""Build YAMLs that name our blocks, with Ultralytics' own parser.
 
-The host knows how wide only its own blocks are. So it parses a stand-in for each of our rows that has the same output
+Ultralytics knows how wide only its own blocks are. So it parses a stand-in for each of our rows that has the same output
 width, followed by batch norms that reveal the widths of our rows' inputs. Then our blocks take the stand-ins' places.
 """
 
@@ -81,7 +81,7 @@ def _sets_width(name: str) -> bool:
 
 
 def _scaled(row: Row, config: dict[str, Any]) -> Row:
-    """Give one of our rows the treatment that the host gives its own: literals, `nc`, and the depth and width gains."""
+    """Give one of our rows the treatment that Ultralytics gives its own: literals, `nc`, and the depth and width gains."""
     from ultralytics.utils.ops import make_divisible
 
     from ..nn.registry import BLOCKS
@@ -89,7 +89,7 @@ def _scaled(row: Row, config: dict[str, Any]) -> Row:
     source, repeats, name, args = row
     if name not in BLOCKS:
         raise AeroError(
-            f"{config.get('yaml_file', 'model')}: unknown block {name!r}. Besides the host's there are "
+            f"{config.get('yaml_file', 'model')}: unknown block {name!r}. Besides Ultralytics' there are "
             f"{', '.join(sorted(BLOCKS))}, and those you decorate with ultralytics_aero.register_block"
         )
     depth, width, widest = config.get("depth_multiple", 1.0), config.get("width_multiple", 1.0), float("inf")

@@ -1,7 +1,7 @@
-"""Put our wrappers around the host's functions.
+"""Put our wrappers around Ultralytics' functions.
 
-A wrapper takes the host's function, then that function's arguments. Until a call concerns one of our models or
-datasets, wrappers import nothing else of ours, so stock models keep working under a host that we do not support.
+A wrapper takes Ultralytics' function, then that function's arguments. Until a call concerns one of our models or
+datasets, wrappers import nothing else of ours, so stock models keep working under a release that we do not support.
 """
 
 import sys
@@ -11,30 +11,34 @@ from inspect import ismethod
 from typing import Any
 
 from .. import host
-from . import files, parser, routing
+from . import calls, files, parser, routing, tuning
 
 WRAPPERS: dict[str, Callable[..., Any]] = {
-    "cfg:check_dict_alignment": routing.check_dict_alignment,
+    "cfg:check_dict_alignment": calls.check_dict_alignment,
+    "cfg:entrypoint": calls.entrypoint,
     "data.utils:check_det_dataset": files.check_det_dataset,
     "engine.exporter:Exporter.__call__": routing.export,
     "engine.model:Model.__init__": routing.model_init,
     "engine.model:Model._smart_load": routing.smart_load,
-    "engine.model:Model.export": routing.with_our_arguments,
-    "engine.model:Model.predict": routing.with_our_arguments,
-    "engine.model:Model.train": routing.train,
+    "engine.model:Model.export": calls.with_our_arguments,
+    "engine.model:Model.predict": calls.predict,
+    "engine.model:Model.train": calls.train,
+    "engine.model:Model.tune": tuning.tune,
+    "engine.model:Model.val": calls.with_our_arguments,
+    "engine.tuner:Tuner.__init__": tuning.tuner_init,
     "nn.tasks:_SafeLoad.loading": files.restricted_loading,
     "nn.tasks:parse_model": parser.parse_model,
     "nn.tasks:torch_safe_load": files.torch_safe_load,
+    "solutions.solutions:BaseSolution.__init__": calls.solution_init,
     "utils.checks:check_file": files.check_file,
-    "utils.patches:imread": files.imread,
 }
 
 
 def patch(module: str) -> None:
-    """Wrap the seams of one host module that has just loaded. A moved seam is left for `host.require` to report."""
-    for seam, wrapper in WRAPPERS.items():
-        where, attribute = seam.split(":")
-        if f"ultralytics.{where}" == module and host.intact(seam):
+    """Wrap the functions of one module that has just loaded. A moved one is left for `host.require` to report."""
+    for target, wrapper in WRAPPERS.items():
+        where, attribute = target.split(":")
+        if f"ultralytics.{where}" == module and host.intact(target):
             *parents, name = attribute.split(".")
             _wrap(reduce(getattr, parents, sys.modules[module]), name, wrapper)
 

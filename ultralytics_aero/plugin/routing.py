@@ -2,16 +2,29 @@
 
 import json
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from .. import arguments, extras, host, shipped
-from ..errors import NOTHING_TO_RESUME, AeroError
+from .. import extras, host, shipped
 from .parser import names_our_blocks
 
-OUR_HEAD, HOST_HEAD = "AeroDecoder", "RTDETRDecoder"
+OUR_HEAD, STOCK_HEAD = "AeroDecoder", "RTDETRDecoder"
+# Each is imported only when it is asked for, so a trainer that no longer fits Ultralytics leaves prediction working.
+OUR_CLASSES = {
+    "model": ("nn.model", "AeroModel"),
+    "predictor": ("adapter.predictor", "AeroPredictor"),
+    "trainer": ("adapter.trainer", "AeroTrainer"),
+    "validator": ("adapter.validator", "AeroValidator"),
+}
+
+
+def is_ours(model: Any) -> bool:
+    """Say whether a `Model` has our head."""
+    if model.predictor and isinstance(model.model, str | Path):  # spare each call a look into the exported file
+        return hasattr(model.predictor, "fork")
+    return _head(model) == OUR_HEAD
 
 
 def _head(model: Any) -> str | None:
@@ -35,18 +48,14 @@ def _head_of_config(config: Any) -> str | None:
 
 
 def _runner(head: str | None, key: str) -> Any:
-    """Return the model, trainer, validator or predictor class for a head, or None to leave the choice to the host."""
+    """Return the model, trainer, validator or predictor class for a head, or None to let Ultralytics choose."""
     if head is None:
         return None
     host.require()
     if head == OUR_HEAD:
-        from ..adapter.predictor import AeroPredictor
-        from ..adapter.trainer import AeroTrainer
-        from ..adapter.validator import AeroValidator
-        from ..nn.model import AeroModel
-
-        return {"model": AeroModel, "trainer": AeroTrainer, "validator": AeroValidator, "predictor": AeroPredictor}[key]
-    if head == HOST_HEAD:
+        module, name = OUR_CLASSES[key]
+        return getattr(import_module(f"ultralytics_aero.{module}"), name)
+    if head == STOCK_HEAD:
         from ultralytics import RTDETR
 
         return RTDETR.task_map.fget(None)["detect"][key]
@@ -55,67 +64,34 @@ def _runner(head: str | None, key: str) -> Any:
 
 def smart_load(original: Callable[..., Any], self: Any, key: str, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Model._smart_load`."""
-    hosts = partial(original, self, key, *args, **kwargs)
+    stock = partial(original, self, key, *args, **kwargs)
     if self.model is not None:
         if (head := _head(self)) and isinstance(self.model, str | Path):
             extras.require_runtime(self.model)
-        return _runner(head, key) or hosts()
+        return _runner(head, key) or stock()
 
     def build(config: dict[str, Any], *args: Any, **kwargs: Any) -> Any:  # only now is the YAML's content at hand
         if network := _runner(_head_of_config(config), key):
             self.task = "detect"
-        return (network or hosts())(config, *args, **kwargs)
+        return (network or stock())(config, *args, **kwargs)
 
-    return build if key == "model" else hosts()
+    return build if key == "model" else stock()
 
 
 def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> None:
-    """Wrap `Model.__init__`, to report a changed host whichever seams have moved, and to recall an export's size."""
+    """Wrap `Model.__init__`, to report an Ultralytics that has changed in any place, and to recall an export's size."""
     if str(args[0] if args else kwargs.get("model")) in shipped.files():
         host.require()
     original(self, *args, **kwargs)
-    if metadata := _our_export(getattr(self, "model", None)):  # the host would run a dynamic file at 640
+    if metadata := _our_export(getattr(self, "model", None)):  # Ultralytics would run a dynamic file at 640
         self.overrides["imgsz"] = max(json.loads(str(metadata["imgsz"])))
 
 
-def with_our_arguments(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `Model.predict` and `Model.export`, which have the arguments checked before any class of ours sees them."""
-    tracking = kwargs.get("mode") == "track"
-    ours = (tracking or kwargs.keys() & {*arguments.NAMES, "max_det"}) and _head(self) == OUR_HEAD
-    if ours and tracking:
-        kwargs.setdefault("tracker", "aero-tracker.yaml")
-    if ours and type(kwargs.get("max_det")) is int:
-        kwargs["max_det"] = arguments.Chosen(kwargs["max_det"])
-    with arguments.accepted() if ours else nullcontext():
-        return original(self, *args, **kwargs)
-
-
 def export(original: Callable[..., Any], self: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `Exporter.__call__`: the host has no way to choose an exporter by model."""
+    """Wrap `Exporter.__call__`: Ultralytics has no way to choose an exporter by model."""
     if _head_of_config(getattr(model, "yaml", None)) == OUR_HEAD:
         from ..adapter.exporter import AeroExporter
 
         if not isinstance(self, AeroExporter):
             return AeroExporter(overrides=vars(self.args), _callbacks=self.callbacks)(model)
     return original(self, model, *args, **kwargs)
-
-
-def train(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `Model.train`, which answers a request to resume a finished run by starting a new one."""
-    if kwargs.get("resume") is True and _head(self) == OUR_HEAD and not (self.ckpt or {}).get("optimizer"):
-        raise AeroError(f"{self.model_name}: {NOTHING_TO_RESUME}")
-    return original(self, *args, **kwargs)
-
-
-def check_dict_alignment(
-    original: Callable[..., Any], base: dict[str, Any], custom: dict[str, Any], *args: Any, **kwargs: Any
-) -> None:
-    """Wrap `cfg.check_dict_alignment`.
-
-    The `yolo` command checks once before it knows the model, against keys that include the modes. Our arguments pass
-    there, and a stock model rejects them at its own check.
-    """
-    if arguments.accepting.get() or "predict" in base:
-        arguments.check(custom)
-        base = {**dict.fromkeys(arguments.NAMES), **base}
-    original(base, custom, *args, **kwargs)
