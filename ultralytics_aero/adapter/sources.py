@@ -56,14 +56,15 @@ class _Files(LoadImagesAndVideos):
             self.batches.close()
 
     def _batches(self) -> Any:
-        for self.count in range(0, self.ni, self.bs):
-            numbers = range(self.count, min(self.count + self.bs, self.ni))
+        for first in range(0, self.ni, self.bs):
+            numbers = range(first, min(first + self.bs, self.ni))
+            self.count = numbers.stop
             with ThreadPoolExecutor(threads.count()) as pool:
                 files = list((pool.map if len(numbers) > 1 else map)(self._first_page, numbers))
             pages = (page for file in files for page in file)
             yield from iter(partial(_take, pages, self.bs), [])
-        for self.count in range(self.ni, self.nf):
-            path = self.files[self.count]
+        for number in range(self.ni, self.nf):
+            self.count, path = number, self.files[number]
             with self._skipping(), Video(path) as video:
                 self.mode, self.fps, self.frames = "video", video.fps, video.count // self.vid_stride
                 yield from iter(partial(_take, self._frames(path, video), self.bs), [])

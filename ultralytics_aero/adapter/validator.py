@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from ultralytics.models.rtdetr import RTDETRValidator
 from ultralytics.utils import LOGGER

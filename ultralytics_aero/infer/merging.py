@@ -62,7 +62,7 @@ def _area(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def _partners(a: View, b: View, pieces: np.ndarray) -> np.ndarray:
-    """Return (2, n) pairs of indices that show one object. For `pieces` of `a`, it is enough to lie inside the partner."""
+    """Return (2, n) indices of pairs that show one object. `pieces` of `a` need only lie inside their partner."""
     low, high = np.maximum(a.window[:2], b.window[:2]), np.minimum(a.window[2:], b.window[2:])
     clipped = [view.boxes[:, :4].clip(np.tile(low, 2), np.tile(high, 2)) for view in (a, b)]
     i, j = (np.flatnonzero(_area(xyxy[:, :2], xyxy[:, 2:])) for xyxy in clipped)

@@ -22,6 +22,7 @@ STEP, FIRST_WINDOWS, WINDOWS = 2.0, 2, 3
 # Evidence is the sum of (score - LIKELY)³, in which a box of 0.8 counts ten times as much as one of 0.5.
 NOISE, SOME, PLENTY = 0.02, 0.03, 1.0
 WORTHWHILE = 0.15  # a step pays if the evidence grows as this power of the zoom, or faster
+OVERSHOOT = 1.15  # scores estimate IoU, so they still rise a little beyond the zoom that is most accurate
 SAME = 1.2  # zooms within this ratio do about as well
 # A video is probed again after so many frames, and earlier evidence then keeps this weight.
 SURE_FRAMES, UNSURE_FRAMES, MEMORY = 30, 4, 0.7
@@ -65,7 +66,7 @@ class Scale:
                     return least
                 # Between the middles of this step and the one before, where the growth passes zero.
                 rise = min(max(earlier, 0), 1)
-                zoom = self.zooms[step] * ratio ** (rise / (rise - max(growth, -1)) - 0.5)
+                zoom = self.zooms[step] * ratio ** (rise / (rise - growth) - 0.5) / OVERSHOOT
                 return least if zoom < least * SAME else float(zoom)
             earlier = growth
         return most

@@ -1,6 +1,6 @@
 """Every lasting patch of Ultralytics. `ultralytics_aero.pth` calls `autostart` when Python starts.
 
-Each of its modules is patched as it finishes loading, so a program that never imports Ultralytics pays for nothing else.
+Each module is patched as it finishes loading, so a program that never imports Ultralytics pays for nothing else.
 """
 
 import os

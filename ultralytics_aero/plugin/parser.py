@@ -1,7 +1,7 @@
 """Build YAMLs that name our blocks, with Ultralytics' own parser.
 
-Ultralytics knows how wide only its own blocks are. So it parses a stand-in for each of our rows that has the same output
-width, followed by batch norms that reveal the widths of our rows' inputs. Then our blocks take the stand-ins' places.
+Ultralytics knows how wide only its own blocks are. So it parses a stand-in for each of our rows that has the same
+output width, followed by batch norms that reveal the widths of our rows' inputs. Then our blocks take their places.
 """
 
 import ast
@@ -81,7 +81,7 @@ def _sets_width(name: str) -> bool:
 
 
 def _scaled(row: Row, config: dict[str, Any]) -> Row:
-    """Give one of our rows the treatment that Ultralytics gives its own: literals, `nc`, and the depth and width gains."""
+    """Treat one of our rows as Ultralytics treats its own: literals, `nc`, and the depth and width gains."""
     from ultralytics.utils.ops import make_divisible
 
     from ..nn.registry import BLOCKS
