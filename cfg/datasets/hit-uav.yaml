@@ -1,6 +1,6 @@
 # HIT-UAV thermal drone frames, by Suo et al., Scientific Data 10, 227 (2023). CC BY 4.0.
 
-# Both folders are under the host's datasets_dir. The raw copy is only read.
+# Both folders are under Ultralytics' datasets_dir. The raw copy is only read.
 path: HIT-UAV-aero
 raw_copy:
   folder: HIT-UAV

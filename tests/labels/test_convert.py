@@ -10,7 +10,7 @@ from support import FRAMES, picture, put, snapshot, voc_xml, write_coco, write_v
 
 from ultralytics_aero import AeroError, convert
 from ultralytics_aero.labels import readers, writer
-from ultralytics_aero.labels.tree import Tree
+from ultralytics_aero.labels.pairing import Source
 
 WRITERS = [write_visdrone, write_coco, partial(write_coco, hit_uav=True), write_voc, write_yolo]
 VISDRONE_FILE = "VisDrone2019-DET-val/annotations/a.txt"
@@ -66,7 +66,7 @@ def test_visdrone_regions_are_kept_and_bad_boxes_are_counted(raw):
         "1,1,5,5,0,11,0,0",
     ]
     put(write_visdrone(raw) / VISDRONE_FILE, "\n".join(rows))
-    assert sorted(count for count in readers.read(Tree(raw)).notes.values() if count) == [1, 1, 1, 1]
+    assert sorted(count for count in readers.read(Source(raw)).notes.values() if count) == [1, 1, 1, 1]
     data = convert(raw, "out")
     assert boxes(data, "val")[0] == [("bicycle", 10, 20, 30, 40), ("car", 190, 90, 10, 10)]
     assert boxes(data, "val", folder="ignore") == [[(None, 0, 0, 50, 9)]]
@@ -85,17 +85,28 @@ def test_coco_crowds_become_regions_of_their_class(raw):
         (write_visdrone, VISDRONE_FILE, "1,2,3,4,1,4,0,0\n\n1,2,x,4,1,4,0,0", r"a\.txt:3: expected numbers"),
         (write_visdrone, VISDRONE_FILE, "1,2,3", r"a\.txt:1: expected 8 values"),
         (write_visdrone, VISDRONE_FILE, "1,2,3,4,1,12,0,0", r"a\.txt:1: class 12"),
-        (write_visdrone, VISDRONE_FILE, "1,2,3,4,1,4,0,0".encode("utf-16"), r"a\.txt: not UTF-8"),
+        (write_visdrone, VISDRONE_FILE, "1,2,3,4,1,4,0,0 é".encode("cp1252"), r"a\.txt: not UTF-8"),
+        (write_visdrone, VISDRONE_FILE, "80,5,95,40,10,1,4", r"a\.txt:1: expected VisDrone's score"),
+        (write_visdrone, VISDRONE_FILE, "1.080;95;40;10;1;4", r"a\.txt:1: 1\.080 may have a thousands separator"),
         (write_yolo, "labels/val/a.txt", "0 .5 .5 nan .1", r"a\.txt:1: expected numbers"),
-        (write_yolo, "labels/val/a.txt", "0 0,5 0,5 0,1 0,1", r"a\.txt:1: expected numbers"),
+        (write_yolo, "labels/val/a.txt", "car .5 .5 .1 .1", r"a\.txt:1: expected numbers"),
+        (write_yolo, "labels/val/a.txt", "no cars here", r"a\.txt:1: expected numbers"),
+        (write_yolo, "labels/val/a.txt", "class,x1,y1,x2,y2\n0,.1,.1,.2,.2", r"a\.txt:1: expected the columns"),
+        (write_yolo, "labels/val/a.txt", "0 .5 .5 .1 .1 1.57", r"a\.txt:1: expected 5 values"),
+        (write_yolo, "classes.txt", "car\nbicycle", r"classes\.txt: numbers the classes otherwise than"),
         (write_yolo, "labels/val/a.txt", "2 .5 .5 .1 .1", r"a\.txt:1: class 2"),
         (write_yolo, "labels/val/a.txt", "0 50 50 10 10", r"a\.txt:1: these look like pixels"),
         (write_yolo, "images/val/a.jpg", "", r"a\.jpg: cannot read this image"),
         (write_coco, "annotations/val.json", '{"images":\n[', r"val\.json:2: not valid JSON"),
-        (write_coco, "annotations/val.json", '{"images": []}', r"val\.json: an entry has no 'categories'"),
+        (
+            write_coco,
+            "annotations/val.json",
+            '{"images": [], "annotations": []}',
+            r"val\.json: an entry has no 'categories'",
+        ),
         (write_voc, "Annotations/aval.xml", "<annotation>\n<object>", r"aval\.xml:2: not valid XML"),
         (write_voc, "Annotations/aval.xml", voc_xml([], (100, 100)), r"aval\.xml: labelled at 100×100"),
-        (write_voc, "Annotations/gone.xml", voc_xml([]), r"gone\.xml: its image is not in"),
+        (write_voc, "Annotations/gone.xml", voc_xml([]), r"gone\.xml: its image is missing"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(write, file, text, message, raw, tmp_path):
@@ -118,14 +129,14 @@ def test_labels_drawn_without_exif_follow_the_rotated_image(orientation, raw):
     assert boxes(convert(raw, "out"), "train", (100, 200)) == [[("bicycle", left, top, right - left, bottom - top)]]
 
 
-def test_unsplit_flights_keep_every_frame_and_hold_out_the_last(raw):
+def test_folders_that_share_no_class_each_give_their_last_frames_to_val(raw):
     for flight in "east", "west":
         for i in range(5):
             picture(raw / flight / f"{i}.jpg")
             put(raw / flight / f"{i}.xml", voc_xml([(flight, i, 0, 10, 10)]))
     data = convert(raw, "out")
     assert len(boxes(data, "train")) == 8
-    assert boxes(data, "val") == [[("west", 3, 0, 10, 10)], [("west", 4, 0, 10, 10)]]
+    assert boxes(data, "val") == [[("east", 4, 0, 10, 10)], [("west", 4, 0, 10, 10)]]
 
 
 def test_yolo_polygons_beside_their_images_with_a_class_list(raw):
@@ -149,6 +160,15 @@ def test_an_interrupted_conversion_is_unusable_until_it_is_rerun(raw, tmp_path, 
     assert snapshot(convert(raw, "out").parent) == whole
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_an_image_that_is_cut_short_is_named(suffix, raw, tmp_path):
+    image = picture(write_yolo(raw) / f"images/train/cut.{suffix}")
+    put(image, image.read_bytes()[:3000])
+    with pytest.raises(AeroError, match=rf"cut\.{suffix}: cannot read this image"):
+        convert(raw, "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_rerun_removes_only_its_own_stale_files(raw):
     out = convert(write_yolo(raw), raw / "converted").parent
     mine = put(out / "labels/val/notes.md", "mine")
@@ -169,8 +189,8 @@ def test_hit_uav_as_json_and_as_voc_agree(real_data, raw):
     source = real_data / "HIT-UAV"
     shutil.copytree(source / "normal_xml/Annotations", raw / "val/Annotations")
     (raw / "val/JPEGImages").symlink_to(source / "normal_json/val")
-    from_json = readers.read(Tree(source))
-    from_voc = readers.read(Tree(raw), from_json.names)
+    from_json = readers.read(Source(source))
+    from_voc = readers.read(Source(raw), from_json.names)
     counts = np.bincount(np.concatenate([f.boxes[:, 0] for f in from_json.frames if f.split == "val"]).astype(int))
     assert counts.tolist() == [1168, 719, 554, 12, 7]
     a, b = (

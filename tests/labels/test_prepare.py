@@ -20,7 +20,7 @@ def mirror(tmp_path):
     folder = tmp_path / "served"
     folder.mkdir()
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
     def redirect(name):
         put(
@@ -84,3 +84,41 @@ def test_the_conversion_follows_the_raw_copy(datasets):
     assert labels.read_text().startswith("8 ")
     shutil.rmtree(raw)
     assert check_det_dataset("visdrone.yaml")["val"]
+
+
+def archive_visdrone(served, raw):
+    """Pack the splits as they are published: test-dev has no top folder."""
+    for folder in write_visdrone(raw, ("train", "val", "test-dev")).iterdir():
+        inside = (folder,) if "test" in folder.name else (raw, folder.name)
+        shutil.make_archive(served / folder.name, "zip", *inside)
+
+
+def counts(data):
+    return [len(list(Path(data[split]).iterdir())) for split in ("train", "val", "test")]
+
+
+def test_a_test_dev_archive_without_a_top_folder_stays_out_of_train(mirror, datasets, tmp_path):
+    mirror[1]("visdrone.yaml")
+    archive_visdrone(mirror[0], tmp_path / "raw")
+    assert counts(check_det_dataset("visdrone.yaml")) == [2, 2, 2]
+    assert snapshot(datasets / "VisDrone") == snapshot(tmp_path / "raw")
+
+
+def test_test_dev_that_was_unpacked_beside_the_other_splits_is_the_test_split(datasets):
+    raw = write_visdrone(datasets / "VisDrone", ("train", "val", "test-dev"))
+    for folder in list((raw / "VisDrone2019-DET-test-dev").iterdir()):
+        folder.rename(raw / folder.name)
+    assert counts(check_det_dataset("visdrone.yaml")) == [2, 2, 2]
+
+
+def test_the_stock_converters_files_are_not_taken_for_the_originals(mirror, datasets, tmp_path):
+    mirror[1]("visdrone.yaml")
+    (write_yolo(datasets / "VisDrone") / "data.yaml").unlink()
+    before = snapshot(datasets / "VisDrone")
+    with pytest.raises(AeroError, match="holds no original VisDrone labels"):
+        check_det_dataset("visdrone.yaml", autodownload=False)
+    archive_visdrone(mirror[0], tmp_path / "raw")
+    data = check_det_dataset("visdrone.yaml")
+    assert counts(data) == [2, 2, 2]
+    assert Path(data["path"], "visdrone/val/a.txt").read_text() == "10,20,30,40,1,3\n100,50,8,6,1,4\n"
+    assert before.items() <= snapshot(datasets / "VisDrone").items()

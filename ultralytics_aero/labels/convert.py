@@ -3,55 +3,45 @@
 from pathlib import Path
 
 import numpy as np
-from ultralytics.data.utils import get_hash
-from ultralytics.utils import LOGGER
+from filelock import FileLock
 
-from . import readers, writer
+from . import pictures, readers, update, writer
 from .frames import Labels
-from .tree import SPLITS, Tree
+from .manifest import CONFIG
+from .pairing import Source
+from .places import SPLITS
 
 AREAS = (32**2, 96**2)  # where COCO's small and medium end, in pixels
-HELD_OUT = 5  # a dataset without splits gives one image in this many to val
 
 
 def convert(source: str | Path, out: str | Path) -> Path:
-    """Convert a VisDrone, HIT-UAV, COCO JSON, Pascal VOC or YOLO folder, and print its counts per class and size.
+    """Convert labelled images into a YOLO dataset, and print its counts per class and size.
 
     Args:
-        source: the raw dataset. It is only read.
-        out: a new or empty folder, or an earlier conversion to finish or update.
+        source: a folder of images with COCO JSON, CVAT XML, DOTA, HIT-UAV, LabelMe, Pascal VOC, VisDrone or YOLO
+            labels, in any mix. It is only read.
+        out: a new or empty folder, or an earlier conversion to update or add to. Changes made there by hand are kept.
 
     Returns:
         The path of `data.yaml`.
     """
-    return convert_tree(Tree(Path(source).expanduser()), Path(out).expanduser())
+    return convert_tree(Source(Path(source).expanduser()), Path(out).expanduser())
 
 
-def convert_tree(tree: Tree, out: Path, names: list[str] | None = None) -> Path:
+def convert_tree(
+    tree: Source, out: Path, names: list[str] | None = None, only_visdrone: bool = False, sole_source: bool = False
+) -> Path:
     """Convert a folder that was already listed. Everything is read before anything is written."""
     writer.check_destination(tree.root, out)
-    source = fingerprint(tree)
-    labels = readers.read(tree, names)
-    _fill_splits(labels)
-    writer.write(labels, out, source)
-    LOGGER.info(f"{tree.root}: {labels.layout}\n{summary(labels)}\nWrote {out / 'data.yaml'}")
-    return out / "data.yaml"
-
-
-def _fill_splits(labels: Labels) -> None:
-    if not any(frame.split for frame in labels.frames):
-        # The last images and not a random few, because neighbouring frames of a flight are nearly the same.
-        held = len(labels.frames) // HELD_OUT
-        labels.notes["images held out as val, the last by name, because there were no splits"] = held
-        for frame in labels.frames[len(labels.frames) - held :]:
-            frame.split = "val"
-    for frame in labels.frames:
-        frame.split = frame.split or "train"
-
-
-def fingerprint(tree: Tree) -> str:
-    """Return a value that changes when any file does."""
-    return get_hash([str(path) for path in tree.files])
+    _ = tree.fingerprint  # before reading, so that a file saved meanwhile counts as a change
+    labels = readers.read(tree, names, only_visdrone)
+    digests = pictures.survey(frame.image for frame in labels.frames)
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / ".aero-convert.lock"):
+        writer.finish(out)
+        writer.write(update.plan(labels, digests, tree, out, sole_source), out)
+    print(f"{tree.root}: {labels.layout}\n{summary(labels)}\nWrote {out / CONFIG}")
+    return out / CONFIG
 
 
 def summary(labels: Labels) -> str:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from ..errors import AeroError
 from . import readers, yolo
-from .coco import load_json
-from .frames import Labels, clean, lines
-from .tree import IMG_FORMATS, Tree
-from .writer import COCO_IDS
+from .documents import load_json
+from .frames import Labels, clean
+from .manifest import COCO_IDS
+from .pairing import Source
+from .text import lines
+from .tree import CAMERA_FORMATS, IMG_FORMATS
 
 
 def load(data: str | Path, split: str | None = None) -> tuple[Labels, str]:
@@ -21,7 +23,7 @@ def load(data: str | Path, split: str | None = None) -> tuple[Labels, str]:
     folder = Path(data).expanduser()
     if not folder.is_dir() or (folder / "data.yaml").is_file():
         return _from_yaml(str(folder / "data.yaml" if folder.is_dir() else data), split or "val"), split or "val"
-    labels = readers.read(Tree(folder))
+    labels = readers.read(Source(folder))
     present = {frame.split for frame in labels.frames}
     wanted = split or (present.pop() if len(present) == 1 else "val")
     labels.frames = [frame for frame in labels.frames if frame.split == wanted]
@@ -40,9 +42,7 @@ def image_files(path: str | Path | Sequence[str | Path]) -> list[str]:
             files += [str(entry.parent / line if line.startswith("./") else Path(line)) for _, line in lines(entry)]
         else:
             raise AeroError(f"{entry}: no such file or folder")
-    if images := sorted(
-        file for file in files if file.rpartition(".")[2].lower() in {*IMG_FORMATS, "dng", "heic", "heif"}
-    ):
+    if images := sorted(file for file in files if file.rpartition(".")[2].lower() in IMG_FORMATS | CAMERA_FORMATS):
         return images
     raise AeroError(f"{path}: has no images")
 
@@ -55,9 +55,10 @@ def _from_yaml(name: str, split: str) -> Labels:
         images = [Path(file) for file in image_files(data[split])]
     except AeroError:
         raise
-    except Exception as error:  # the host raises many kinds for a faulty YAML
+    except Exception as error:  # Ultralytics raises many kinds for a faulty YAML
         raise AeroError(f"{name}: {error}") from error
-    labels = Labels("YOLO", list(data["names"].values()), [yolo.read_frame(image, data["nc"]) for image in images])
+    frames = [yolo.read_frame(image, data["nc"], keypoints="kpt_shape" in data) for image in images]
+    labels = Labels("YOLO", list(data["names"].values()), frames)
     file = Path(data["path"], COCO_IDS)
     ids = (load_json(file) if file.is_file() else {}).get(split, {"categories": {}, "images": {}})
     for frame in labels.frames:

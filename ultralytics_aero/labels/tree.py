@@ -1,24 +1,23 @@
-"""The files of a raw dataset, and the splits that their places imply."""
+"""The files of a raw dataset, and the flight and split that each one's place implies."""
 
+import hashlib
 import os
 import re
 from collections import defaultdict
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Any
 
 from ..errors import AeroError
-from .frames import lines
+from .documents import has_sign, load_json, load_xml, load_yaml
+from .places import SPLITS, bare, split_named
 
 MANIFEST = ".aero-convert.json"  # marks a folder as our output
 IMG_FORMATS = {"avif", "bmp", "jp2", "jpeg", "jpg", "mpo", "png", "tif", "tiff", "webp"}
-SPLITS = ("train", "val", "test")
-_SPLIT_WORDS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"} | {s: s for s in SPLITS}
+CAMERA_FORMATS = {"dng", "heic", "heif"}  # which Ultralytics lists, but conversion does not take
+_HIT_UAV_COPIES = re.compile(r"normal_xml|rotate_(json|xml)|yolo.*|tools")  # its labels again, some of them rotated
 
-
-def split_in(name: str) -> str | None:
-    """Return the split in a name such as `instances_val2017` or `VisDrone2019-DET-test-dev`."""
-    found = {_SPLIT_WORDS[word] for word in re.findall("[a-z]+", name.lower()) if word in _SPLIT_WORDS}
-    return found.pop() if len(found) == 1 else None
+Place = tuple[str, ...]
 
 
 class Tree:
@@ -29,83 +28,90 @@ class Tree:
             raise AeroError(f"{root}: no such folder")
         self.root = root = Path(os.path.abspath(root))  # noqa: PTH100 (a link's own name may give the split)
         self.files: list[Path] = []
+        self.passed_over: list[Path] = []  # folders that repeat others
+        self._places: dict[Path, Place] = {root: ()}
         seen = set()
         for folder, children, names in os.walk(root, followlinks=True, onerror=_unreadable):
             here = Path(folder)
-            if here.resolve() in seen or (MANIFEST in names and here != root):
+            above = {parent.resolve() for parent in here.parents} if here.is_symlink() else ()
+            if here.resolve() in above or (here.resolve(), self._places[here]) in seen:
                 children.clear()
                 continue
-            seen.add(here.resolve())
-            children[:] = sorted(name for name in children if not name.startswith((".", "__MACOSX")))
-            self.files += [here / name for name in sorted(names) if not name.startswith(".")]
-        # HIT-UAV holds its labels in four formats, two of them with rotated boxes.
-        self.files = [path for path in self.files if "normal_json" in path.parts[len(root.parts) :]] or self.files
+            seen.add((here.resolve(), self._places[here]))
+            shown = sorted(name for name in children if not name.startswith((".", "__MACOSX", "@eaDir")))
+            copies = [name for name in shown if "normal_json" in shown and _HIT_UAV_COPIES.fullmatch(name)]
+            self.passed_over += [here / name for name in copies]
+            children[:] = [name for name in shown if name not in copies and not (here / name / MANIFEST).exists()]
+            for name in children:
+                word = "" if (here.name, name) == ("ImageSets", "Main") else split_named(name, children) or bare(name)
+                self._places[here / name] = (*self._places[here], word) if word else self._places[here]
+            self.files += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         """Return the files of some types, in any letter case."""
-        return [path for path in self.files if path.suffix[1:].lower() in suffixes]
+        return [path for suffix in suffixes for path in self._by_suffix.get(suffix, ())]
+
+    @cached_property
+    def _by_suffix(self) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for path in self.files:
+            index[path.suffix[1:].lower()].append(path)
+        return index
 
     @cached_property
     def images(self) -> list[Path]:
-        return self.with_suffix(*IMG_FORMATS)
+        return sorted(self.with_suffix(*IMG_FORMATS), key=str)
 
     @cached_property
-    def _images_by_stem(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
-        for path in self.images:
-            index[path.stem].append(path)
-        return index
+    def json(self) -> dict[Path, dict[str, Any]]:
+        """The JSON files that may hold labels."""
+        loaded = {path: load_json(path) for path in self._labels("json")}
+        return {path: document for path, document in loaded.items() if isinstance(document, dict)}
 
-    def find_image(self, name: str, label_file: Path) -> Path | None:
-        """Find the image that a label file names, perhaps by a path on another machine or with another suffix."""
-        wanted = PureWindowsPath(name)  # reads both kinds of slash
-        candidates = self._images_by_stem.get(wanted.stem, [])
-        if len(candidates) < 2:
-            return next(iter(candidates), None)
-        split = split_in(label_file.stem) or self.split_of(label_file)
+    @cached_property
+    def xml(self) -> dict[Path, Any]:
+        """The roots of the XML files that may hold labels."""
+        return {path: load_xml(path) for path in self._labels("xml")}
 
-        def closeness(path: Path) -> tuple[int, ...]:
-            return (
-                _shared(path.parts[-2::-1], wanted.parts[-2::-1]),
-                self.split_of(path) == split,
-                _shared(path.parts, label_file.parts),
-                _shared(path.parts[-2::-1], label_file.parts[-2::-1]),
-                path.name == wanted.name,
-                path.parent.name.lower() in {"images", "jpegimages"},
-            )
+    def _labels(self, kind: str) -> list[Path]:
+        """An empty file is a lost label file if it is named like one."""
+        stems = {image.stem for image in self.images}
+        named = {p for p in self.with_suffix(kind) if p.stem in stems or p.stem.startswith("instances_")}
+        return [p for p in self.with_suffix(kind) if has_sign(p, kind) or (p in named and not p.stat().st_size)]
 
-        best, second = sorted(candidates, key=closeness, reverse=True)[:2]
-        if closeness(best) == closeness(second):
-            raise AeroError(f"{label_file}: {name} could be {best} or {second}")
-        return best
+    @cached_property
+    def configs(self) -> dict[Path, dict[str, Any]]:
+        """The dataset YAMLs: of each folder `data.yaml`, or else the first."""
+        found: dict[Path, tuple[Path, dict[str, Any]]] = {}
+        for path in sorted(self.with_suffix("yaml", "yml"), key=lambda path: (len(path.parts), path.stem != "data")):
+            config = load_yaml(path) if path.parent not in found and has_sign(path, "yaml") else None
+            if isinstance(config, dict) and ("names" in config or config.keys() >= {"train", "val"}):
+                found[path.parent] = path, config
+        return dict(found.values())
+
+    def place(self, path: Path) -> Place:
+        """Return the flights and splits that a file is filed under: the same for `a/images/` and `labels/a/`."""
+        return self._places[path.parent]
+
+    def flight(self, path: Path) -> Place:
+        """Return a file's place without its split."""
+        return tuple(word for word in self.place(path) if word not in SPLITS)
 
     def split_of(self, path: Path) -> str | None:
-        """Return the split that the folders of a file name, the innermost first."""
-        root = self.root.name if self.root.name.lower() in _SPLIT_WORDS or "visdrone" in self.root.name.lower() else ""
-        folders = (root, *path.parts[len(self.root.parts) : -1])
-        return next(filter(None, map(split_in, reversed(folders))), None)
+        """Return the split that the folders of a file declare, the innermost first."""
+        return next((word for word in reversed(self.place(path)) if word in SPLITS), None)
 
-    def listed_split(self, image: Path) -> str | None:
-        """Return the split of an image according to lists such as `ImageSets/Main/val.txt`."""
-        return self._lists.get((image.parent.name, image.stem)) or self._lists.get(("", image.stem))
+    def split_of_name(self, path: Path) -> str | None:
+        """Return the split that the name of a label file or list declares."""
+        siblings = (other.stem for other in self.with_suffix(path.suffix[1:].lower()) if other.parent == path.parent)
+        return split_named(path.stem, siblings)
 
     @cached_property
-    def _lists(self) -> dict[tuple[str, str], str]:
-        lists = [path for path in self.with_suffix("txt") if path.stem.lower() in _SPLIT_WORDS]
-        lists = [path for path in lists if path.parent.name == "Main"] or lists
-        listed = {}
-        for split in ("train", "test", "val"):  # an image that is listed twice is never trained on
-            for path in lists:
-                for _, line in lines(path) if split_in(path.stem) == split else ():
-                    entry = PureWindowsPath(line)
-                    stem = entry.stem if entry.suffix[1:].lower() in IMG_FORMATS else entry.name
-                    unique = len(self._images_by_stem.get(stem, ())) < 2
-                    listed["" if unique else entry.parent.name, stem] = split
-        return listed
-
-
-def _shared(a: tuple[str, ...], b: tuple[str, ...]) -> int:
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+    def fingerprint(self) -> str:
+        """A value that changes when any file does. Conversions of every format store it, so its recipe is fixed."""
+        stats = ((path, path.stat() if path.exists() else None) for path in self.files)
+        parts = (bytes(p) + b"\0" + (b"%d:%d" % (s.st_size, s.st_mtime_ns) if s else b"") + b"\0" for p, s in stats)
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def _unreadable(error: OSError) -> None:

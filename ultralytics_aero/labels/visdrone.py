@@ -1,5 +1,6 @@
-"""VisDrone-DET: `images/` beside `annotations/`, whose rows are `left,top,width,height,score,category,...`."""
+"""VisDrone-DET, with one text file per image, and VisDrone-MOT and -VID, with one per sequence."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -7,60 +8,67 @@ import numpy as np
 
 from ..errors import AeroError
 from ..images.files import image_size
-from .frames import Frame, Labels, class_index, lines, numbers, table
-from .tree import Tree
+from .frames import Frame, Labels, class_index, table
+from .text import numbers, rows
 
+LAYOUT = "VisDrone"
 NAMES = ["pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor"]
 REGION, OTHERS = 0, 11  # categories that are not classes
+COLUMNS = (
+    "left|bboxleft|x|xmin|x1",
+    "top|bboxtop|y|ymin|y1",
+    "width|bboxwidth|w",
+    "height|bboxheight|h",
+    "score|conf|confidence",
+    "category|(object)?(category|class)(id)?|cls|label",
+)
+SEQUENCE_COLUMNS = ("frame|frame(index|id)", "id|(target|track)id", *COLUMNS)
 
 
 def read_rows(path: Path, classes: int = len(NAMES)) -> np.ndarray:
-    """Read labels or detections as (n, 6) rows of `left, top, width, height, score, category`."""
-    rows = []
-    for where, line in lines(path):
-        row_text = line.replace('"', "").replace(";", ",").rstrip(", \t")
-        if not (fields := row_text.split("," if "," in row_text else None)):
-            continue  # a spreadsheet's empty row
-        if not 6 <= len(fields) <= 8:
-            raise AeroError(f"{where}: expected 8 values, found {len(fields)}")
-        row = numbers(fields, where)
-        class_index(row[5], classes + 2, where)  # the classes lie between "region" and "others"
-        rows.append(row[:6])
-    return table(rows, 6)
+    """Read labels or detections as (n, 6): `left, top, width, height, score, category`."""
+    return _read(path, COLUMNS, classes, scored=False)
 
 
-def read(tree: Tree, names: list[str] | None) -> Labels | None:
-    """Read a tree of one or more VisDrone splits, or return None if it has none."""
-    files = {
-        (path.parent.parent, path.stem): path
-        for path in tree.with_suffix("txt")
-        if path.parent.name.lower() == "annotations"
-    }
-    first = next((line for path in files.values() for _, line in lines(path)), ",")
-    folders = {folder for folder, _ in files}
-    images = [path for path in tree.images if path.parent.name.lower() == "images" and path.parent.parent in folders]
-    paired = any((image.parent.parent, image.stem) in files for image in images)
-    if not paired or ("," not in first and len(first.split()) == 5):  # five spaced values are YOLO's
-        return None
+def _read(path: Path, columns: tuple[str, ...], classes: int, scored: bool) -> np.ndarray:
+    """Read the named columns, which truncation and occlusion may follow."""
+    found, count = [], len(columns)
+    for where, fields in rows(path, columns):
+        if not count <= len(fields) <= count + 2:
+            raise AeroError(f"{where}: expected {count + 2} values, found {len(fields)}")
+        values = numbers(fields[:count], where)
+        class_index(values[-1], classes + 2, where)  # the classes lie between "region" and "others"
+        if scored and not 0 <= values[-2] <= 1:  # the columns have slipped, as an unquoted decimal comma makes them
+            raise AeroError(f"{where}: expected VisDrone's score of 0 or 1, found {values[-2]:g}")
+        found.append(values)
+    return table(found, count)
 
-    frames, notes = [], Counter[str]()
-    for image in images:
-        file = files.pop((image.parent.parent, image.stem), None)
-        notes["images without a label file, kept as background"] += file is None
-        rows = read_rows(file) if file else table([], 6)
-        boxes = np.column_stack([rows[:, 5] - 1, rows[:, :2], rows[:, :2] + rows[:, 2:4]])
-        others = rows[:, 5] == OTHERS
-        ignored = ~others & ((rows[:, 5] == REGION) | (rows[:, 4] == 0))
-        notes['boxes of the category "others" left out'] += int(others.sum())
-        frames.append(
-            Frame(
-                image,
-                image_size(image),
-                boxes[~others & ~ignored],
-                boxes[ignored],
-                tree.split_of(image),
-                visdrone_rows=rows,
-            )
-        )
-    notes["label files without an image"] = len(files)
-    return Labels("VisDrone", NAMES, frames, notes)
+
+def read(pairs: dict[Path, Path]) -> Labels:
+    """Read label files with their images."""
+    labels = Labels(LAYOUT, list(NAMES), [])
+    for file, image in pairs.items():
+        labels.frames.append(_frame(image, _read(file, COLUMNS, len(NAMES), scored=True), file, labels.notes))
+    return labels
+
+
+def read_sequence(file: Path, images: list[Path]) -> Labels:
+    """Read a sequence, whose images end in their frame's number. Track ids are dropped."""
+    labels, found = Labels("VisDrone-MOT", list(NAMES), []), _read(file, SEQUENCE_COLUMNS, len(NAMES), scored=True)
+    numbered = {int(match[0]): image for image in images if (match := re.search(r"\d+$", image.stem))}
+    if 0 in numbered and found[:, 0].all():
+        raise AeroError(f"{file}: counts frames from 1, but {numbered[0]} is number 0. Number the images from 1")
+    for number, image in numbered.items():
+        labels.frames.append(_frame(image, found[found[:, 0] == number, 2:], file, labels.notes))
+    labels.notes["labelled frames without an image"] += len(set(found[:, 0].tolist()) - numbered.keys())
+    return labels
+
+
+def _frame(image: Path, published: np.ndarray, file: Path, notes: Counter[str]) -> Frame:
+    corner, size, score, category = published[:, :2], published[:, 2:4], published[:, 4], published[:, 5]
+    boxes = np.column_stack([category - 1, corner, corner + size])
+    others = category == OTHERS
+    ignored = ~others & ((category == REGION) | (score == 0))
+    notes['boxes of the category "others" left out'] += int(others.sum())
+    objects = boxes[~others & ~ignored]
+    return Frame(image, image_size(image), objects, boxes[ignored], visdrone_rows=published, label_file=file)
