@@ -6,6 +6,7 @@ from support import write_voc
 from ultralytics_aero.cli import VERBS, main
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_names_its_pictures(demo_run):
     folder, output = demo_run
     assert float(re.search(r"mAP50 ([\d.]+) on the generated val split", output)[1]) > 60

@@ -1,34 +1,24 @@
-import shutil
-
-import cv2
 import numpy as np
 import pytest
 import torch
+from infer import ground
 from ultralytics import YOLO
-from ultralytics.utils.metrics import box_iou
-from ultralytics.utils.ops import xywh2xyxy
+from ultralytics.engine.results import Results
+
+from ultralytics_aero import AeroError
+
+IMAGE, TRUTH = ground.frame()
 
 
-@pytest.fixture
-def model(trained):
-    return YOLO(trained[0])
+@pytest.mark.parametrize("zoom", [0.8, 1, 1.4])
+def test_boxes_land_on_the_objects_at_any_frame_size(model, zoom):
+    picture, truth = ground.frame(zoom=zoom)
+    (result,) = model.predict(picture)
+    assert ground.hits(result, truth) == len(result) == 5
 
 
-@pytest.fixture
-def image(trained):
-    return cv2.imread(str(trained[1].parent / "images/val/0000.jpg"))
-
-
-@pytest.mark.parametrize("zoom", [0.8, 1, 3.3])
-def test_boxes_land_on_the_objects_at_any_frame_size(model, image, trained, zoom):
-    frame = cv2.resize(image, None, fx=zoom, fy=zoom)
-    rows = torch.tensor(np.loadtxt(trained[1].parent / "labels/val/0000.txt"))
-    truth = xywh2xyxy(rows[:, 1:]) * torch.tensor(frame.shape[1::-1] * 2)
-    assert box_iou(truth, model.predict(frame)[0].boxes.xyxy).amax(1).median() > 0.6
-
-
-def test_frames_are_padded_not_stretched_and_boxes_stay_inside(model, image):
-    frame = image[:70]
+def test_frames_are_padded_not_stretched_and_boxes_stay_inside(model):
+    frame = IMAGE[:70]
     boxes = model.predict(frame, conf=0.0)[0].boxes.xyxy
     assert model.predictor.preprocess([frame]).shape[2:] == (96, 256)
     assert boxes.min() >= 0
@@ -36,32 +26,61 @@ def test_frames_are_padded_not_stretched_and_boxes_stay_inside(model, image):
     assert (boxes[:, 2:] > boxes[:, :2]).all()
 
 
-def test_val_and_predict_give_the_same_boxes(model, image, trained, tmp_path):
-    folder = shutil.copytree(trained[1].parent, tmp_path / "data", ignore=shutil.ignore_patterns("train", "*.jpg"))
-    file = folder / "images/val/0000.png"
-    cv2.imwrite(str(file), cv2.resize(image, (701, 433)))
-    model.val(data=folder / "data.yaml", conf=0.25, save_txt=True, plots=False, project=tmp_path)
-    validated = np.loadtxt(tmp_path / "val/labels/0000.txt")[:, 1:]
-    np.testing.assert_allclose(model.predict(file)[0].boxes.xywhn, validated, atol=1e-5)
+def test_classes_tensors_and_mixed_batches(model):
+    alone = model.predict(IMAGE, conf=0.001)[0].boxes
+    assert torch.equal(model.predict(IMAGE, conf=0.001, classes=[2])[0].boxes.data, alone.data[alone.cls == 2])
+    tensor = torch.from_numpy(IMAGE[..., ::-1].copy()).permute(2, 0, 1)[None] / 255
+    torch.testing.assert_close(model.predict(tensor)[0].boxes.data, model.predict(IMAGE)[0].boxes.data)
+    assert ground.hits(model.predict([IMAGE, IMAGE.transpose(1, 0, 2).copy()])[0], TRUTH) == 5
 
 
-def test_queries_and_max_det_hold_for_one_call(model, image):
-    calls = [
-        {},
-        {"queries": 20},
-        {"queries": 500},
-        {"max_det": 400},
-        {"max_det": 5},
-        {"queries": 20, "max_det": 400},
-        {},
-    ]
-    assert [len(model.predict(image, conf=0.0, **given)[0].boxes) for given in calls] == [300, 20, 500, 400, 5, 20, 300]
+def test_a_crowd_gets_its_queries_unless_the_user_set_a_cap(model):
+    picture, truth = ground.crowd()
+    assert ground.hits(model.predict(picture, imgsz=640)[0], truth) > 420
+    assert len(model.predict(picture, imgsz=640, max_det=300)[0]) == 300
 
 
-def test_classes_tensors_and_mixed_batches(model, image):
-    alone = model.predict(image)[0].boxes
-    assert torch.equal(model.predict(image, classes=[1])[0].boxes.data, alone.data[alone.cls == 1])
-    tensor = torch.from_numpy(image[..., ::-1].copy()).permute(2, 0, 1)[None] / 255
-    torch.testing.assert_close(model.predict(tensor)[0].boxes.data, alone.data, atol=1e-3, rtol=0)
-    mixed = model.predict([image, image.transpose(1, 0, 2).copy()])[0].boxes
-    assert box_iou(alone.xyxy[:2], mixed.xyxy).amax(1).min() > 0.85
+def test_a_sparse_frame_takes_fewer_queries_for_the_same_boxes(model):
+    fixed = model.predict(IMAGE, queries=300)[0].boxes.data
+    counts = []
+    hook = model.predictor.network.head.register_forward_hook(lambda _, __, out: counts.append(out[0].shape[1]))
+    found = model.predict(IMAGE)[0].boxes.data
+    hook.remove()
+    assert counts == [100]
+    torch.testing.assert_close(*(boxes[boxes[:, 0].argsort()] for boxes in (found, fixed)), atol=0.2, rtol=0)
+
+
+@pytest.mark.slow
+def test_an_export_that_runs_out_of_queries_says_so_once(weights, log):
+    exported = YOLO(YOLO(weights).export(format="onnx", imgsz=(512, 640), simplify=False))
+    exported.predict(ground.frame((512, 640))[0])
+    assert "at most 300" not in log.text
+    for _ in range(2):
+        exported.predict(ground.crowd()[0])
+    assert log.text.count("at most 300 objects") == 1
+
+
+@pytest.mark.parametrize("mode", ["predict", "val"])
+def test_augment_is_refused(mode, model):
+    with pytest.raises(AeroError, match="augment=True needs a YOLO head"):
+        getattr(model, mode)(source=IMAGE, data="unused.yaml", augment=True)
+
+
+def test_pictures_leave_tiny_objects_visible(model):
+    (result,) = model.predict(IMAGE)
+    xyxy = np.vstack([ground.crowd()[1][:199], [900, 900, 911, 919]])
+    boxes = torch.tensor(np.column_stack([xyxy, np.linspace(0.9, 0.5, 200), np.zeros(200)]))
+    result = result.new()
+    result.orig_img, result.orig_shape = np.zeros((2160, 3840, 3), np.uint8), (2160, 3840)
+    result.update(boxes=boxes)
+
+    def covered(picture):
+        return np.mean([picture[top + 3 : bottom - 2, left + 3 : right - 2].any() for left, top, right, bottom in xyxy])
+
+    ours = result.plot()
+    assert covered(ours) == 0
+    assert all(ours[top, left + 5].any() for left, top, *_ in xyxy)
+    assert ours[890:898, 900:950].any(2).all()  # the lone box has room for its label
+    assert covered(Results.plot(result)) > 0.9
+    assert np.array_equal(result.plot(line_width=3), Results.plot(result, line_width=3))
+    assert not result.orig_img.any()

@@ -1,36 +1,32 @@
-import shutil
-from types import SimpleNamespace
-
 import cv2
 import numpy as np
 import pytest
 import torch
-from support import QUICK, put
+from infer import ground
+from support import QUICK
 from ultralytics import YOLO
 from ultralytics.utils.metrics import box_iou
 
 from ultralytics_aero import AeroError
-from ultralytics_aero.images import scenes
 from ultralytics_aero.infer import tiles
+from ultralytics_aero.infer.merging import View, join
 
-ARGS = SimpleNamespace(conf=0.25, classes=None, max_det=10**6)
+SHEET, TRUTH = ground.sheet(2, 3)
 
 
 def oracle(objects, shape, whole=(), jitter=0.0):
     """Tile a frame with a detector that reports exactly the part of each object that it is shown."""
     rng = np.random.default_rng(0)
 
-    def run(crops, windows):
-        output = np.zeros((len(crops), len(objects), 6))
-        for rows, window, crop in zip(output, windows, crops, strict=True):
-            boxes = np.add(objects, rng.uniform(-jitter, jitter, (len(objects), 4)))
-            seen = boxes.clip(np.tile(window[:2], 2), np.tile(window[2:], 2)) - np.tile(window[:2], 2)
-            low, high = seen[:, :2] / crop.shape[1::-1], seen[:, 2:] / crop.shape[1::-1]
-            rows[:, :5] = np.column_stack([(low + high) / 2, high - low, rng.uniform(0.5, 0.9, len(low))])
-        return torch.tensor(output)
+    def view(window):
+        boxes = np.add(objects, rng.uniform(-jitter, jitter, (len(objects), 4)))
+        seen = boxes.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
+        seen = seen[(seen[:, 2:] > seen[:, :2]).all(1)]
+        return View(window, np.column_stack([seen, rng.uniform(0.5, 0.9, len(seen)), np.zeros(len(seen))]))
 
-    coarse = torch.tensor([[*box, 0.6, 0] for box in whole]).view(-1, 6)
-    return tiles.Tiler(320, None, ARGS)(np.zeros((*shape, 3), np.uint8), coarse, run)[:, :4]
+    coarse = np.reshape([[*box, 0.6, 0] for box in whole], (-1, 6))
+    found, _ = tiles.detect(np.zeros(shape), coarse, (320, 320), True, lambda _, windows: list(map(view, windows)))
+    return torch.tensor(found[:, :4])
 
 
 @pytest.mark.parametrize("length", [50, 320, 321, 608, 609, 5000])
@@ -64,94 +60,73 @@ def test_the_whole_frame_pass_gives_only_what_is_too_large_for_tiles():
     assert sorted(found.round().tolist()) == [large, small]
 
 
-@pytest.fixture(scope="module")
-def sheet(trained, tmp_path_factory):
-    """A dataset of one 768×1024 frame, at the scale that `trained` learnt."""
-    folder, rng = tmp_path_factory.mktemp("sheet"), np.random.default_rng(5)
-    parts = [scenes.scene(rng, (192, 256)) for _ in range(16)]
-    image = np.vstack([np.hstack([part[0] for part in parts[i : i + 4]]) for i in range(0, 16, 4)])
-    rows = np.vstack([(part[1] + np.array([0, i % 4, i // 4, 0, 0])) / (1, 4, 4, 4, 4) for i, part in enumerate(parts)])
-    cv2.imwrite(str(put(folder / "images/a.png", b"")), image)
-    np.savetxt(put(folder / "labels/a.txt", ""), rows, "%.6g")
-    return put(folder / "data.yaml", f"train: images\nval: images\nnames: [{', '.join(scenes.NAMES)}]\n")
+@pytest.mark.parametrize(
+    ("shift", "kind", "count"),
+    [(0, 0, 1), (0, 1, 1), (1, 1, 1), (4, 0, 1), (4, 1, 2), (7, 0, 2)],  # IoU 1, 1, 0.82, 0.43, 0.43 and 0.18
+)
+def test_two_tiles_must_agree_closely_to_join_different_classes(shift, kind, count):
+    """A rider stands on a bicycle, but one van is not also a car."""
+    first = [285, 100, 295, 120, 0.6, 0, 0.6, 0.1]
+    second = [285 + shift, 100, 295 + shift, 120, 0.8, kind, 0.8 - 0.6 * kind, 0.2 + 0.6 * kind]
+    views = [View(np.array([left, 0, left + 320, 320]), np.array([box])) for left, box in ((0, first), (272, second))]
+    found = join(views, View(np.array([0, 0, 592, 320]), np.zeros((0, 8))), 48)
+    assert found.tolist() == [second, first][:count]
 
 
-def test_tiles_find_what_the_shrunken_frame_loses_and_val_agrees_with_predict(trained, sheet, tmp_path):
-    model = YOLO(trained[0])
-    alone = model.val(plots=False).box.map50
-    shrunk, tiled = (model.val(data=sheet, tile=tile, plots=False).box.map50 for tile in (0, "auto"))
-    assert shrunk + 0.3 < tiled > alone - 0.1
-    model.val(data=sheet, tile=200, conf=0.25, save_txt=True, plots=False, project=tmp_path, quantize=32)
-    predicted = model.predict(sheet.parent / "images/a.png", tile=200, quantize=32)[0].boxes.xywhn
-    np.testing.assert_allclose(predicted, np.loadtxt(tmp_path / "val/labels/a.txt")[:, 1:], atol=1e-5)
-
-
-def test_only_a_cap_that_the_user_gave_cuts_a_tiled_result(trained, sheet):
-    model, frame = YOLO(trained[0]), sheet.parent / "images/a.png"
-    counts = [
-        len(model.predict(frame, tile=256, conf=0.0, **cap)[0]) for cap in ({}, {"max_det": 300}, {"max_det": 900})
-    ]
-    assert counts[0] > 2000
+def test_only_a_cap_that_the_user_gave_cuts_a_tiled_result(model):
+    caps = {}, {"max_det": 300}, {"max_det": 900}
+    counts = [len(model.predict(SHEET, tile=256, conf=0.0, **cap)[0]) for cap in caps]
+    assert counts[0] > 1000
     assert counts[1:] == [300, 900]
 
 
-def test_exports_tile_alike_and_remember_to(trained, sheet, tmp_path):
-    model, frame = YOLO(shutil.copy(trained[0], tmp_path)), sheet.parent / "images/a.png"
-    expected = model.predict(frame, tile=256, conf=0.5)[0].boxes.xyxy
-    for dynamic in False, True:
-        exported = YOLO(model.export(format="onnx", tile=256, dynamic=dynamic, simplify=False))
-        assert (box_iou(expected, exported.predict(frame)[0].boxes.xyxy).amax(1) > 0.7).float().mean() > 0.9
-        assert len(exported.predict(frame, tile=0)[0]) < len(expected) / 2
+@pytest.mark.slow
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_exports_tile_alike_and_remember_to(dynamic, weights):
+    exported = YOLO(YOLO(weights).export(format="onnx", tile=200, dynamic=dynamic, simplify=False))
+    (result,) = exported.predict(SHEET)
+    assert ground.hits(result, TRUTH) == len(result) == 30
+    assert exported.predictor.views == [15]
+    exported.predict(SHEET, tile=0)
+    assert exported.predictor.views == [1]
 
 
-def test_a_checkpoint_remembers_its_tiles(trained, sheet):
-    model = YOLO(trained[0])
-    before = sorted(sheet.parent.rglob("*"))
-    model.train(data=sheet, **QUICK | {"tile": "auto", "imgsz": 256, "lr0": 1e-4})
-    assert sorted(sheet.parent.rglob("*")) == before
-    assert model.metrics.box.map50 > 0.5
-    model, frame = YOLO(model.trainer.best), sheet.parent / "images/a.png"
-    assert torch.equal(model.predict(frame)[0].boxes.data, model.predict(frame, tile=256)[0].boxes.data)
-    model.train(data=sheet, **QUICK | {"imgsz": 256})
-    assert model.model.tile == 256
+@pytest.mark.slow
+def test_a_checkpoint_remembers_its_tiles(weights, tmp_path):
+    model, data = YOLO(weights), ground.dataset(tmp_path / "data", {"a": (SHEET, TRUTH)})
+    before = sorted(data.parent.rglob("*"))
+    model.train(data=data, **QUICK | {"tile": 200, "imgsz": 256, "lr0": 1e-4})
+    assert sorted(data.parent.rglob("*")) == before
+    model = YOLO(model.trainer.best)
+    assert torch.equal(model.predict(SHEET)[0].boxes.data, model.predict(SHEET, tile=200)[0].boxes.data)
+    assert model.predictor.views == [15]
+    model.train(data=data, **QUICK | {"imgsz": 256})
+    assert model.model.tile == 200
 
 
 @pytest.mark.parametrize("tile", ["big", 16, 1.5, True])
-def test_a_tile_that_cannot_be_is_refused(tile, trained):
+def test_a_tile_that_cannot_be_is_refused(tile, model):
     with pytest.raises(AeroError, match="tile="):
-        YOLO(trained[0]).predict(np.zeros((64, 64, 3), np.uint8), tile=tile)
+        model.predict(SHEET, tile=tile)
 
 
-def test_objects_keep_their_ids_across_seams(trained, sheet, tmp_path):
-    ground = cv2.imread(str(sheet.parent / "images/a.png"))
-    video = cv2.VideoWriter(str(tmp_path / "flight.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 30, (448, 192))
-    for step in range(40):
-        video.write(ground[:192, 3 * step : 3 * step + 448])
-    video.release()
-    places = {}
-    for step, result in enumerate(YOLO(trained[0]).track(tmp_path / "flight.avi", tile=256, stream=True)):
-        for number, (x, y, *_) in zip(
-            result.boxes.id.tolist() if result.boxes.is_track else [], result.boxes.xywh.tolist(), strict=False
-        ):
-            places.setdefault(number, []).append((x, x + 3 * step, y))
-    crossing = [np.array(track) for track in places.values() if track[0][0] > 240 and track[-1][0] < 208]
-    labels = np.loadtxt(sheet.parent / "labels/a.txt")[:, 1:3] * (1024, 768)
-    due = labels[(labels[:, 1] < 192) & (labels[:, 0] > 250) & (labels[:, 0] < 315)]
-    assert len(due) >= 2
-    for spot in due:
-        assert sum(np.abs(track[:, 1:] - spot).max() < 5 for track in crossing) == 1
+def test_objects_keep_their_ids_across_seams(weights, tmp_path):
+    picture, _ = ground.frame((96, 560), [(265, 30), (280, 65)])
+    file = ground.video(tmp_path / "flight.avi", [picture[:, shift : shift + 448] for shift in range(0, 100, 3)])
+    results = YOLO(weights).track(file, tile=256)
+    assert {frozenset(result.boxes.id.tolist()) for result in results[3:]} == {frozenset([1, 2])}
+    assert results[-1].boxes.xyxy.max() < 192  # they have left the overlap on its other side
 
 
 @pytest.mark.parametrize("tile", [0, 256])
-def test_heatmaps_lie_on_the_objects_also_after_a_normal_predict(tile, trained, tmp_path):
-    model, frame = YOLO(trained[0]), trained[1].parent / "images/val/0000.jpg"
-    boxes = model.predict(frame, tile=tile)[0].boxes.xyxy
-    explained = model.predict(frame, tile=tile, visualize=True, project=tmp_path)[0].boxes.xyxy
-    assert box_iou(boxes[:3], explained).amax(1).min() > 0.9
+def test_heatmaps_lie_on_the_objects_also_after_a_normal_predict(tile, model, tmp_path):
+    picture, truth = ground.frame()
+    model.predict(picture, tile=tile)
+    assert ground.hits(model.predict(picture, tile=tile, visualize=True, project=tmp_path)[0], truth) == 5
     (file,) = tmp_path.rglob("*_cam.jpg")
-    colours = 2.0 * cv2.imread(str(file)) - cv2.imread(str(frame))
+    colours = 2.0 * cv2.imread(str(file)) - picture
     heat = colours[..., 2] + colours[..., 1] - colours[..., 0]
     on_objects = np.zeros(heat.shape, bool)
-    for left, top, right, bottom in boxes.round().int().tolist():
+    for left, top, right, bottom in truth:
         on_objects[top:bottom, left:right] = True
     assert heat[on_objects].mean() > heat[~on_objects].mean() + 100

@@ -9,10 +9,13 @@ import pytest
 import torch
 from support import put, run
 
-from ultralytics_aero import host
+from ultralytics_aero import host, shipped
 from ultralytics_aero.plugin import DISABLE
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
+WEIGHTS = "aero-n-hituav.pt"
 BUILD = "from ultralytics import YOLO; print(type(YOLO('aero-n.yaml').model).__name__)"
 
 
@@ -67,20 +70,19 @@ assert "ultralytics_aero.nn" not in sys.modules
     [
         "real = tasks.parse_model; tasks.parse_model = lambda spec, ch, verbose: real(spec, ch, verbose)",
         "real = checks.check_file; checks.check_file = lambda path, *a, **k: real(path, *a, **k)",
-        "del muon.muon_update",
+        "del plotting.class_activation_map",
     ],
 )
-def test_a_changed_host_runs_stock_models_and_explains_why_not_ours(change, trained):
+def test_a_changed_ultralytics_runs_stock_models_and_explains_why_not_ours(change):
     script = f"""
 import numpy, ultralytics_aero
 from ultralytics import YOLO
 from ultralytics.nn import tasks
-from ultralytics.optim import muon
-from ultralytics.utils import checks
+from ultralytics.utils import checks, plotting
 {change}
 ultralytics_aero.register()
 YOLO("yolo11n.yaml").predict(numpy.zeros((64, 64, 3), "uint8"), imgsz=64)
-for name in "la-detr.yaml", {str(trained[0])!r}:
+for name in "la-detr.yaml", {str(shipped.find(WEIGHTS))!r}:
     try:
         YOLO(name)
     except ultralytics_aero.AeroError as error:
@@ -89,13 +91,25 @@ for name in "la-detr.yaml", {str(trained[0])!r}:
     assert run("python", "-c", script, **{DISABLE: "1"}).stdout.count(f"'ultralytics{host.SUPPORTED}'") == 2
 
 
-def test_checkpoints_open_under_restricted_loading(trained):
+def test_checkpoints_open_under_restricted_loading():
     from ultralytics import YOLO
 
     for name in "la-detr", "aerortd", "rtdetr-r18":
         YOLO(f"{name}.yaml").save(f"{name}.pt")
     script = "import sys, ultralytics.nn.tasks as t; assert t.SAFE_LOAD; [*map(t.load_checkpoint, sys.argv[1:])]"
-    run("python", "-c", script, trained[0], "la-detr.pt", "aerortd.pt", "rtdetr-r18.pt", ULTRALYTICS_SAFE_LOAD="1")
+    run("python", "-c", script, WEIGHTS, "la-detr.pt", "aerortd.pt", "rtdetr-r18.pt", ULTRALYTICS_SAFE_LOAD="1")
+
+
+def test_prediction_imports_nothing_that_trains_or_exports():
+    script = f"""
+import sys, numpy
+from ultralytics import YOLO
+YOLO({WEIGHTS!r}).predict(numpy.zeros((64, 64, 3), "uint8"))
+print(*sys.modules)
+"""
+    loaded = {name.removeprefix("ultralytics_aero.") for name in run("python", "-c", script).stdout.split()}
+    assert "adapter.predictor" in loaded
+    assert not loaded & {"adapter.trainer", "adapter.validator", "adapter.exporter", "train", "export"}
 
 
 def test_the_wheel_works_on_its_own(tmp_path):

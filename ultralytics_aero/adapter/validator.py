@@ -65,8 +65,7 @@ class AeroValidator(ReportingValidator, RTDETRValidator):
         """Return Ultralytics' batch, with its images in one pass where that takes two and the network a third."""
         self.batch = super().preprocess(batch | {"img": batch["img"][:0]})
         layout = torch.channels_last if backends.in_pytorch(self.detector.network.model) else torch.contiguous_format
-        pixels = batch["img"].contiguous(memory_format=layout).to(self.device)
-        self.batch["img"] = pixels.to(self.batch["img"].dtype).div_(255)
+        self.batch["img"] = batch["img"].to(self.device).to(self.batch["img"].dtype, memory_format=layout).div_(255)
         return self.batch
 
     def postprocess(self, preds: Any) -> list[dict[str, Tensor]]:

@@ -1,7 +1,7 @@
 """Choose how far to shrink a large frame, by trying the network on a few windows of it.
 
 A frame may be large because it shows more ground, or because it shows the same ground in more pixels. So from the
-whole-frame pass we zoom in by steps of at most 2×, each time on the busiest windows, and compare what the two scales
+whole-frame pass we zoom in by steps of at most 1.75×, each time on the busiest windows, and compare what the two scales
 find on the same ground. The network grows surer until objects have the size that it was trained on, and then less sure.
 Where it finds nothing to go by, the frame keeps all its pixels: anything on that ground is too small to have shown yet.
 """
@@ -18,7 +18,7 @@ from .merging import View
 from .output import LIKELY
 
 FAINT = 0.1  # boxes above this score say where to look
-STEP, FIRST_WINDOWS, WINDOWS = 2.0, 2, 3
+STEP, FIRST_WINDOWS, WINDOWS = 1.75, 2, 3
 # Evidence is the sum of (score - LIKELY)³, in which a box of 0.8 counts ten times as much as one of 0.5.
 NOISE, SOME, PLENTY = 0.02, 0.03, 1.0
 WORTHWHILE = 0.15  # a step pays if the evidence grows as this power of the zoom, or faster
@@ -46,8 +46,10 @@ class Scale:
         """Return the zoom for the next frame, or None if its whole-frame pass is enough."""
         if not self.wait:
             self.evidence *= MEMORY
+            remembered = self.evidence[:, 2].sum()
             zoom = self._peak(whole, look)
-            if self.zoom is None or not 1 / SAME < zoom / self.zoom < SAME:
+            seen = self.evidence[:, 2].sum() - remembered > SOME  # empty ground is never a reason to shrink
+            if self.zoom is None or zoom > self.zoom * SAME or (zoom < self.zoom / SAME and seen):
                 self.zoom = zoom
             self.wait = SURE_FRAMES if self.evidence[:, 2].max() > PLENTY else UNSURE_FRAMES
         self.wait -= 1
@@ -58,9 +60,7 @@ class Scale:
         least, most, ratio = self.zooms[0], self.zooms[-1], self.zooms[1] / self.zooms[0]
         earlier = math.inf
         for step, (before, after, both) in enumerate(self._steps(whole, look)):
-            # Missing small things costs more than showing large ones too large, so the last step need not gain.
-            needed = 0 if 0 < step == len(self.evidence) - 1 else WORTHWHILE
-            growth = math.log((after + NOISE) / (before + NOISE), ratio) - needed
+            growth = math.log((after + NOISE) / (before + NOISE), ratio) - WORTHWHILE
             if growth < 0 and both > SOME:
                 if not step:
                     return least

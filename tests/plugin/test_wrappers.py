@@ -1,4 +1,4 @@
-"""The contract with the host, seam by seam."""
+"""The contract with Ultralytics, function by function."""
 
 from importlib import import_module
 from importlib.metadata import requires
@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import torch
 from packaging.requirements import Requirement
-from support import QUICK, put, run
+from support import QUICK, put
 from torch import nn
 from ultralytics import RTDETR, YOLO
+from ultralytics.cfg import entrypoint
 from ultralytics.models.rtdetr.train import RTDETRTrainer
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
 from ultralytics.utils import ROOT
@@ -23,16 +24,16 @@ from ultralytics_aero.nn.model import AeroModel
 IMAGE = np.zeros((64, 64, 3), np.uint8)
 
 
-@pytest.mark.parametrize("seam", [*host.WRAPPED, *host.EXTENDED])
-def test_seam_is_intact_and_wrapped_once_if_at_all(seam):
-    assert host.intact(seam)
-    module, attribute = seam.split(":")
+@pytest.mark.parametrize("target", [*host.WRAPPED, *host.EXTENDED])
+def test_a_function_is_intact_and_wrapped_once_if_at_all(target):
+    assert host.intact(target)
+    module, attribute = target.split(":")
     found = attrgetter(attribute)(import_module(f"ultralytics.{module}"))
     layers = []
     while found:
         layers.append(Path(found.__code__.co_filename).name)
         found = getattr(found, "__wrapped__", None)
-    assert layers.count("patching.py") == (seam in host.WRAPPED)
+    assert layers.count("patching.py") == (target in host.WRAPPED)
 
 
 def test_the_message_names_the_range_that_pip_installs():
@@ -40,7 +41,7 @@ def test_the_message_names_the_range_that_pip_installs():
     assert wanted.specifier == host.SUPPORTED
 
 
-def test_a_local_file_comes_first_then_ours_then_the_hosts(tmp_path):
+def test_a_local_file_comes_first_then_ours_then_a_stock_one(tmp_path):
     assert Path(check_yaml("visdrone.yaml")).is_relative_to(shipped.CFG)
     assert Path(check_yaml("VisDrone.yaml")).is_relative_to(ROOT)
     put(tmp_path / "visdrone.yaml", "")
@@ -54,9 +55,9 @@ def test_the_head_decides_who_runs_a_model(opener, tmp_path):
     assert type(ours.model) is AeroModel
     runners = [ours._smart_load(key).__name__ for key in ("trainer", "validator", "predictor")]
     assert runners == ["AeroTrainer", "AeroValidator", "AeroPredictor"]
-    hosts = opener(put(tmp_path / "mine.yaml", text.replace("AeroDecoder", "RTDETRDecoder")))
-    assert type(hosts.model) is RTDETRDetectionModel
-    assert hosts._smart_load("trainer") is RTDETRTrainer
+    stock = opener(put(tmp_path / "mine.yaml", text.replace("AeroDecoder", "RTDETRDecoder")))
+    assert type(stock.model) is RTDETRDetectionModel
+    assert stock._smart_load("trainer") is RTDETRTrainer
 
 
 def test_stock_models_reject_our_arguments(scenes):
@@ -65,8 +66,8 @@ def test_stock_models_reject_our_arguments(scenes):
             with pytest.raises(SyntaxError, match="queries"):
                 model.predict(IMAGE, imgsz=64, queries=10)
             model.predict(IMAGE, imgsz=64)
-    done = run("yolo", "train", "model=yolo11n.yaml", f"data={scenes}", "queries=10", ok=False)
-    assert "not a valid YOLO argument" in done.stderr
+    with pytest.raises(SyntaxError, match="not a valid YOLO argument"):
+        entrypoint(f"yolo train model=yolo11n.yaml data={scenes} queries=10")
 
 
 @register_block
@@ -104,6 +105,7 @@ def test_our_blocks_and_a_users_work_under_a_yolo_head(tmp_path):
     assert model.eval()(torch.rand(1, 3, 64, 64))[0].shape == (1, 6, 84)
 
 
+@pytest.mark.slow
 def test_a_users_block_trains_under_our_head(scenes, tmp_path):
     model = YOLO(put(tmp_path / "mine.yaml", USERS_YAML.replace("HEAD", "AeroDecoder, [nc, 32, 20, 4, 4, 1, 32]")))
     model.train(data=scenes, **QUICK)
