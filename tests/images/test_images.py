@@ -125,6 +125,6 @@ def test_unreadable_files_in_a_folder_are_named_and_skipped(batch, scenes, tmp_p
     monkeypatch.setattr("ultralytics_aero.adapter.sources.LOGGER.warning", said.append)
     assert [result.path for result in YOLO(WEIGHTS).predict(folder, batch=batch, imgsz=64)] == list(map(str, good))
     for name in *bad, "huge.png", "a.mp4", "b.mp4":
-        assert any(f"{name}: " in line and "Skipping" in line for line in said), name
+        assert any(f"{name}: " in line and "Going on" in line for line in said), name
     with pytest.raises(AeroError, match=r"a\.mp4: cannot read"):
         YOLO(WEIGHTS).predict(folder / "a.mp4")

@@ -22,7 +22,18 @@ ORIENTATION = 274  # the EXIF tag; orientations from 5 up swap width and height
 JPEGS = {"JPEG", "MPO"}
 BEYOND_OPENCV = {"AVIF", "HEIF"}
 # What Pillow, tifffile and its codecs raise on a damaged file.
-DAMAGE = (OSError, ValueError, LookupError, SyntaxError, ImportError, RuntimeError, TypeError, struct.error, cv2.error)
+DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    ArithmeticError,
+    SyntaxError,
+    ImportError,
+    RuntimeError,
+    TypeError,
+    struct.error,
+    cv2.error,
+)
 
 
 def header(path: str | Path) -> tuple[tuple[int, int], int]:
@@ -94,7 +105,7 @@ def _identify(stream: Any, start: bytes) -> Any:
         for factory, accepts in list(Image.OPEN.values()):
             if accepts and len(start) == 16 and accepts(start) is True:
                 return factory(stream, stream.name)
-    if start[4:8] == b"ftyp":  # HEIF, whose reader is added on demand
+    if Path(stream.name).suffix.lower() in {".heic", ".heif"}:  # whose reader is added on demand
         return Image.open(stream)
     raise ValueError("it is not an image" if start else "it is empty")
 
@@ -135,19 +146,3 @@ def _decode(path: str | Path, file: Any, flags: int) -> np.ndarray:
     if image is None:
         raise ValueError("its pixels are damaged or cut short")
     return image
-
-
-class Reader(int):
-    """Flags for Ultralytics' `imread` that make it call `read`. They reach its threads and workers like any others."""
-
-    channels: int
-
-    @classmethod
-    def of(cls, flags: int, channels: int) -> "Reader":
-        """Return Ultralytics' `flags` with our reading."""
-        reader = cls(flags)
-        reader.channels = channels
-        return reader
-
-    def read(self, path: str | Path) -> np.ndarray | None:
-        return read(path, self.channels)

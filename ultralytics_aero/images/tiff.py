@@ -1,6 +1,6 @@
 """TIFF files of any layout, with their masks, no-data values and pages."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,30 +18,37 @@ class Tiff:
 
     def __init__(self, file: TiffFile) -> None:
         self.file = file
-        self.directories: list[Any] = list(file.pages)
-        if not self.directories:
+        if not len(file.pages):
             raise ValueError("it is damaged or cut short")
-        self.pages = [page for page in self.directories if not page.is_reduced and not page.is_mask]
-        self.pages = self.pages or self.directories[:1]
+        stat = (path := Path(file.filehandle.path)).stat()
+        self.numbers = _full_pages(path, stat.st_mtime_ns, stat.st_size) if len(file.pages) > 1 else [0]
+
+    def page(self, index: int) -> Any:
+        return self.file.pages[self.numbers[index]]
+
+    @cached_property
+    def pages(self) -> list[Any]:
+        return [self.file.pages[number] for number in self.numbers]
 
     @cached_property
     def in_lines(self) -> bool:
         """Say whether this is an (H, W, bands) array as tifffile and scikit-image save it unless told otherwise."""
-        first = self.pages[0]
-        return first.is_shaped and first.ndim == 2 and first.imagewidth <= MOST_BANDS < len(self.pages)
+        first = self.page(0)
+        return first.is_shaped and first.ndim == 2 and first.imagewidth <= MOST_BANDS < len(self.numbers)
 
     def is_stack(self, channels: int) -> bool:
         """Say whether the pages are the bands of one image, which is how Ultralytics stores multispectral data."""
-        shapes = {page.shape for page in self.pages}
-        return channels not in {1, 3} and len(self.pages) == channels and len(shapes) == 1 and self.pages[0].ndim == 2
+        if channels in {1, 3} or len(self.numbers) != channels:
+            return False
+        return {page.shape for page in self.pages} == {self.page(0).shape} and self.page(0).ndim == 2
 
     def page_count(self, channels: int) -> int:
-        return 1 if self.in_lines or self.is_stack(channels) else len(self.pages)
+        return 1 if self.in_lines or self.is_stack(channels) else len(self.numbers)
 
     def header(self, index: int) -> tuple[tuple[int, int], int]:
         """Return a page's stored width and height, and its orientation."""
-        page = self.pages[index]
-        size = (page.imagelength, len(self.pages)) if self.in_lines else (page.imagewidth, page.imagelength)
+        page = self.page(index)
+        size = (page.imagelength, len(self.numbers)) if self.in_lines else (page.imagewidth, page.imagelength)
         return size, int(page.tags.valueof("Orientation", 1))
 
     def verify(self, pages: list[Any]) -> None:
@@ -53,7 +60,7 @@ class Tiff:
 
     def bands(self, index: int, channels: int) -> Bands | None:
         """Return a page, or None for a colour space that only OpenCV converts, such as CMYK."""
-        page, joined = self.pages[index], self.in_lines or self.is_stack(channels)
+        page, joined = self.page(index), self.in_lines or self.is_stack(channels)
         self.verify(self.pages if joined else [page])
         in_jpeg = page.compression in {COMPRESSION.JPEG, COMPRESSION.OJPEG} and page.photometric == PHOTOMETRIC.YCBCR
         coloured = in_jpeg or page.photometric in {PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE}
@@ -68,27 +75,32 @@ class Tiff:
         else:
             values = _samples(page)
         alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
-        return Bands(_as_shown(values, page), coloured, alpha, self._valid(page, values))
+        return Bands(_as_shown(values, page), coloured, alpha, self._valid(index, values))
 
-    def _valid(self, page: Any, values: np.ndarray) -> np.ndarray | None:
+    def _valid(self, index: int, values: np.ndarray) -> np.ndarray | None:
         """Combine the no-data value with the mask, which GDAL keeps after its image or in a file beside it."""
-        masks = []
+        page, masks = self.page(index), []
         # In 8 bits that value is also the brightest or darkest part of the scene, and there is no stretch to spoil.
         if "GDAL_NODATA" in page.tags and values.itemsize > 1:
             with np.errstate(over="ignore"):
                 gap = np.float64(page.tags.valueof("GDAL_NODATA").replace(",", "."))
                 gap = gap.astype(values.dtype) if values.dtype.kind == "f" else gap
             masks.append(((values != gap) & (values == values)).any(2))
-        for other in self.directories[self.directories.index(page) + 1 :]:
-            if other in self.pages:
-                break
-            if other.is_mask and not other.is_reduced:
+        for number in range(self.numbers[index] + 1, [*self.numbers, len(self.file.pages)][index + 1]):
+            if (other := self.file.pages[number]).is_mask and not other.is_reduced:
                 masks.append(_samples(other).any(2))
-        if page is self.pages[0] and (beside := Path(f"{self.file.filehandle.path}.msk")).is_file():
+        if not index and (beside := Path(f"{self.file.filehandle.path}.msk")).is_file():
             with TiffFile(beside) as file:
                 masks.append(_samples(file.pages.first).any(2))
         masks = [mask for mask in masks if mask.shape == values.shape[:2]]
         return np.logical_and.reduce(masks) if masks else None
+
+
+@lru_cache(4)
+def _full_pages(path: Path, *_version: int) -> list[int]:
+    """Return which of a file's directories are pages. It is kept, because a recording is opened once for each."""
+    with TiffFile(path) as file:
+        return [number for number, page in enumerate(file.pages) if not page.is_reduced and not page.is_mask] or [0]
 
 
 def _samples(page: Any) -> np.ndarray:

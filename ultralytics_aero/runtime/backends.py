@@ -12,13 +12,7 @@ from torch import Tensor
 from ..images import resize
 from ..nn.blocks.layers import is_recorded
 from ..nn.head.outputs import Predictions, stack
-from . import kernels, memory
-from . import precision as _precision
-from . import threads as _threads
-
-
-def precision(args: Any) -> torch.dtype:
-    return _precision.on_cpu(args.quantize != 32)
+from . import kernels, memory, threads
 
 
 def prepare(model: Any, source: Any, dtype: torch.dtype) -> None:
@@ -26,7 +20,7 @@ def prepare(model: Any, source: Any, dtype: torch.dtype) -> None:
     if model.format == "pt":
         accelerate(model.model, dtype)
     else:
-        limit_threads(model, source, _threads.count())
+        limit_threads(model, source, threads.count())
 
 
 def accelerate(network: Any, dtype: torch.dtype) -> None:
@@ -68,15 +62,12 @@ def in_pytorch(model: Any) -> bool:
 
 def torch_threads(model: Any) -> int:
     """Return PyTorch's count while `model` runs. Beside another runtime, its idle threads would spin on the cores."""
-    return _threads.count() if in_pytorch(model) else 1
-
-
-threads = torch_threads
+    return threads.count() if in_pytorch(model) else 1
 
 
 def running(model: Any) -> AbstractContextManager[None]:
     """Return the context in which to call a model."""
-    return _threads.using(torch_threads(model))
+    return threads.using(torch_threads(model))
 
 
 def takes_any_size(model: Any) -> bool:
@@ -87,7 +78,7 @@ def takes_any_size(model: Any) -> bool:
 def batch(model: Any, frames: list[np.ndarray]) -> Tensor:
     """Return equally large frames as a model's input."""
     device = model.device if hasattr(model, "format") else next(model.parameters()).device
-    with _threads.using(torch.get_num_threads() if in_pytorch(model) else 1):
+    with threads.using(torch.get_num_threads() if in_pytorch(model) else 1):
         images = resize.to_input(frames, channels_last=in_pytorch(model)).to(device)
         return images.to(torch.half if getattr(model, "fp16", False) else torch.float).div_(255)
 
@@ -95,7 +86,7 @@ def batch(model: Any, frames: list[np.ndarray]) -> Tensor:
 def limit_threads(model: Any, file: str | Path, count: int) -> None:
     """Reload an exported file on `count` threads, unless it has as many. Its runtime would take every core."""
     backend = model.backend
-    if count == _threads.physical_cores():
+    if count == threads.physical_cores():
         return
     if model.format == "onnx":
         import onnxruntime
