@@ -18,10 +18,10 @@ SENSITIVE = re.compile(
 
 
 def convert(model: Any, im: Any, dynamic: bool, quantize: Any, calibration_dataset: Any, prefix: str, **_: Any) -> Any:
-    """Stand in for the host's `torch2openvino`."""
+    """Stand in for Ultralytics' `torch2openvino`."""
     for layer in model.model[-1].decoder.layers:
         layer.cross_attn.gather = not dynamic
-    graph = torch2openvino(model, im, dynamic=dynamic, prefix=prefix)
+    graph = torch2openvino(model.cpu(), im.cpu(), dynamic=dynamic, prefix=prefix)
     if quantize == 8:
         graph = _quantize(graph, calibration_dataset)
     _keep_in_fp32(graph, _geometry(graph))
@@ -33,9 +33,9 @@ def _keep_in_fp32(graph: Any, geometry: list[Any]) -> None:
 
     OpenVINO has a mark for this, but its CPU plugin rewrites subtractions and divisions, and drops the mark. It
     does spare whatever reaches an output without a matrix product. So one element of each result, times zero, is added
-    to the output.
+    to the first output.
     """
-    (result,) = graph.get_results()
+    result = graph.get_results()[0]
     output = result.input_value(0)
     for op in geometry:
         op.get_rt_info()["precise_0"] = ""

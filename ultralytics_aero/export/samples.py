@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from ultralytics.data.utils import check_det_dataset
 
-from ..adapter.dataset import image_files
 from ..errors import AeroError
 from ..images import files as images
 from ..images import resize, scenes
+from ..labels.split import image_files
 
 
 def inputs(data: str | None, count: int, size: list[int], channels: int, tiled: bool) -> list[torch.Tensor]:
