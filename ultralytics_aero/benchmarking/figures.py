@@ -70,10 +70,10 @@ def picture(frame: Frame, found: np.ndarray) -> tuple[bytes, dict[str, int]]:
     boxes = dict(zip(COLOURS, (found[hit], truth[~taken], found[~hit]), strict=True))
     gain = PICTURE_WIDTH / max(frame.size)
     image = cv2.resize(images.read(frame.image), None, fx=gain, fy=gain, interpolation=cv2.INTER_AREA)
-    for kind, rows in boxes.items():
-        for x, y, w, h in (rows[:, :4] * gain).round().astype(int).tolist():
+    for kind, ltwh in boxes.items():
+        for x, y, w, h in (ltwh[:, :4] * gain).round().astype(int).tolist():
             cv2.rectangle(
                 image, (x - 1, y - 1), (x + w + 1, y + h + 1), tuple(bytes.fromhex(COLOURS[kind][1:])[::-1]), 2
             )
     jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-    return jpeg, {kind: len(rows) for kind, rows in boxes.items()}
+    return jpeg, {kind: len(ltwh) for kind, ltwh in boxes.items()}

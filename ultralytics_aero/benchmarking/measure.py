@@ -33,10 +33,10 @@ def accuracy(runner: Runner, terms: Terms) -> dict[str, Any]:
     found = [runner.detect(frame.image) for frame in TQDM(labels.frames, desc=f"Scoring {Path(runner.weights).name}")]
     scores = {name: PROTOCOLS[name](labels, found, terms.data, terms.split) for name in protocols_of(labels)}
 
-    # P and R are the host's: means over the classes, at the confidence with the best mean F1.
-    truths, rows = [as_detections(frame.boxes) for frame in labels.frames], np.concatenate(found)
+    # P and R are Ultralytics': means over the classes, at the confidence with the best mean F1.
+    truths, every = [as_detections(frame.boxes) for frame in labels.frames], np.concatenate(found)
     hits = np.concatenate([match(*pair)[0] for pair in zip(found, truths, strict=True)])
-    _, _, p, r, *_, f1, confidences, _ = ap_per_class(hits, rows[:, 4], rows[:, 5], np.concatenate(truths)[:, 5])
+    _, _, p, r, *_, f1, confidences, _ = ap_per_class(hits, every[:, 4], every[:, 5], np.concatenate(truths)[:, 5])
     threshold = float(confidences[smooth(f1.mean(0), 0.1).argmax()])
 
     coco = scores["coco"]
@@ -51,7 +51,7 @@ def accuracy(runner: Runner, terms: Terms) -> dict[str, Any]:
         "scores": {name: score.as_dict() for name, score in scores.items()},
         "threshold": threshold,
         "pictured": [found[i][found[i][:, 4] >= threshold].tolist() for i in pictured(terms)],
-        "heatmaps": [b64encode(jpeg).decode() for jpeg in heatmaps if jpeg],
+        "heatmaps": [jpeg and b64encode(jpeg).decode() for jpeg in heatmaps],
     }
 
 

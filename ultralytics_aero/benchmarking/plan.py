@@ -7,12 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+import ultralytics
+from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import YAML
 from ultralytics.utils.checks import check_yaml
+
+import ultralytics_aero
 
 from .. import shipped
 from ..labels import split as splits
 from ..labels.frames import Labels
+from ..nn.registry import BLOCKS
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,13 @@ class Terms:
     @cached_property
     def training_digest(self) -> bytes:
         return _digest(splits.load(self.data, "train")[0])
+
+    @cached_property
+    def stamp(self) -> str:
+        """Return what a stored score depends on besides its folder's name. A change costs a scoring, not a training."""
+        files = [(f.image.stat().st_size, f.image.stat().st_mtime_ns, f.ignored.tobytes()) for f in self.labels.frames]
+        digest = hashlib.sha256(repr((self.labels.names, files)).encode()).hexdigest()[:16]
+        return " ".join([*(package.__version__ for package in (ultralytics_aero, ultralytics, torch)), digest])
 
 
 def _digest(labels: Labels) -> bytes:
@@ -63,6 +76,11 @@ class Entry:
         return self.model.lower().endswith((".yaml", ".yml"))
 
     @property
+    def head(self) -> str:
+        """Return the name of a YAML's last block."""
+        return yaml_model_load(self.model)["head"][-1][2]
+
+    @property
     def predict_settings(self) -> dict[str, Any]:
         file = None if self.needs_training else self._parts[1]
         return YAML.load(check_yaml(file)) if file else {}
@@ -83,6 +101,8 @@ class Entry:
         digest.update(terms.scored_digest + (repr(self.predict_settings).encode() if self.predict_settings else b""))
         if self.needs_training:
             digest.update(repr((self.settings(terms), terms.threads)).encode() + terms.training_digest)
+            if self.head in BLOCKS:  # our recipe trains it, and changes from version to version
+                digest.update(ultralytics_aero.__version__.encode())
         for file in files_of(check_yaml(self.model, hard=False) or "" if self.needs_training else self.model):
             digest.update(file.read_bytes())
         stem = re.sub(r"[^\w-]", "_", Path(self.model).stem)[:40]

@@ -67,8 +67,8 @@ def _pictures(rows: list[Row], terms: Terms) -> str:
         for row, name in zip(rows, figures.short_names(rows), strict=True):
             jpeg, counts = figures.picture(frame, matrix(row.runs[0]["pictured"][position], 6))
             drawn.append(_figure(jpeg, "jpeg", f"{name}: " + ", ".join(f"{n} {kind}" for kind, n in counts.items())))
-            if heatmaps := row.runs[0].get("heatmaps"):
-                heat.append(_figure(b64decode(heatmaps[position]), "jpeg", f"{name}: heatmap of its strongest boxes"))
+            if heatmap := row.runs[0]["heatmaps"][position]:
+                heat.append(_figure(b64decode(heatmap), "jpeg", f"{name}: heatmap of its strongest boxes"))
         parts.append(f"<h3>{escape(frame.image.name)}</h3>{_grid(drawn)}{_grid(heat)}")
     return "".join(parts)
 

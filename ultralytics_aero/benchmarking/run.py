@@ -10,11 +10,11 @@ import numpy as np
 from ultralytics.utils import LOGGER
 from ultralytics.utils.torch_utils import select_device
 
+from .. import offline, register
 from ..errors import AeroError
 from ..labels import split as splits
 from ..labels.writer import write_whole
-from ..plugin import register
-from ..runtime import hardware
+from ..runtime import backends, memory, threads
 from . import measure, report, table, training
 from .plan import Entry, Terms
 from .runner import Runner
@@ -48,7 +48,7 @@ def benchmark(
         seeds: each YAML is trained once per seed.
         out: the folder for the runs and the report.
         split: the split to score.
-        imgsz: the input size for all. The default is each model's own, and 640 for a YAML.
+        imgsz: the input size for all. By default each model trains and runs at its own.
         device: as for `yolo`.
         cfg: training settings for every YAML.
     """
@@ -60,21 +60,23 @@ def benchmark(
     if any(entry.needs_training for entry in entries) and (len(budget) != 1 or min(budget.values()) <= 0):
         raise AeroError("YAMLs are trained first: give one budget above zero, either epochs= or time= in hours")
     try:
-        select_device(device, verbose=False)
+        with threads.using():
+            select_device(device, verbose=False)
     except ValueError as error:
         raise AeroError(f"device={device} is not available") from error
     labels, _ = splits.load(data, split)
     if not any(len(frame.boxes) for frame in labels.frames):
         raise AeroError(f"{data}: its {split} split has no labels to score")
-    terms = Terms(str(data), split, labels, budget, imgsz, device, hardware.cpu_threads(), cfg, _claim(out))
+    terms = Terms(str(data), split, labels, budget, imgsz, device, threads.count(), cfg, _claim(out))
 
-    hardware.keep_freed_memory()  # our models would turn it on, and only those after them would gain
-    with hardware.threads(terms.threads):
+    offline.stop_telemetry()
+    memory.keep_freed()  # our models would turn it on, and only those after them would gain
+    with threads.using(terms.threads):
         rows = [_score(entry, terms, seeds) for entry in entries]
         _time([row for row in rows if row.runs], terms)
-    table.write(rows, terms)
-    report.write(rows, terms)
-    LOGGER.info(f"\n{table.markdown(rows, terms)}\nReport: {terms.out / 'report.html'}")
+        table.write(rows, terms)
+        report.write(rows, terms)
+        LOGGER.info(f"\n{table.markdown(rows, terms)}\nReport: {terms.out / 'report.html'}")
     if all(not row.runs for row in rows):
         raise AeroError(f"no model could be scored. {rows[0].name}: {rows[0].errors[0]}")
     return rows
@@ -100,23 +102,30 @@ def _score(entry: Entry, terms: Terms, seeds: Sequence[int]) -> Row:
 
 
 def _run(entry: Entry, terms: Terms, seed: int | None) -> dict[str, Any]:
-    """Train and score one model once, or recall that this was done."""
+    """Train and score one model once, or recall that this was done by the same software on the same files."""
     folder = entry.folder(terms, seed)
     record = folder / "scored.json"
-    if not record.is_file():
+    if _recalled(record).get("stamp") != terms.stamp:
         weights = entry.model if seed is None else training.train(entry, terms, seed, folder)
-        runner = Runner(weights, terms, entry.predict_settings)
+        runner = Runner(weights, terms, entry.predict_settings, scoring=True)
         run = measure.accuracy(runner, terms)
         run["columns"] |= runner.describe()
-        run |= {"seed": seed, "weights": str(weights), "curve": _curve(folder / "results.csv")}
+        run |= {"seed": seed, "weights": str(weights), "curve": _curve(folder / "results.csv"), "stamp": terms.stamp}
         folder.mkdir(parents=True, exist_ok=True)
         write_whole(record, json.dumps(run))
-    run = json.loads(record.read_text())
+    run = _recalled(record)
     return run | {"weights": entry.model if seed is None else folder / "weights" / Path(run["weights"]).name}
 
 
+def _recalled(record: Path) -> dict[str, Any]:
+    try:
+        return json.loads(record.read_text())
+    except (OSError, ValueError):
+        return {}
+
+
 def _curve(path: Path) -> list[tuple[float, float]]:
-    """Return the minutes and the host's mAP50-95 after each epoch of a training."""
+    """Return the minutes and Ultralytics' mAP50-95 after each epoch of a training."""
     epochs = csv.DictReader(path.read_text().splitlines()) if path.is_file() else []
     return [(float(epoch["time"]) / 60, 100 * float(epoch["metrics/mAP50-95(B)"])) for epoch in epochs]
 
@@ -130,12 +139,12 @@ def _time(rows: list[Row], terms: Terms) -> None:
     for i, row in enumerate(rows):
         try:
             runner = Runner(row.runs[0]["weights"], terms, Entry(row.name).predict_settings)
-            groups.setdefault((runner.backend.format, runner.torch_threads), {})[i] = runner.predict
+            groups.setdefault((runner.backend.format, backends.torch_threads(runner.backend)), {})[i] = runner.predict
         except Exception as error:
             row.fail(error)
     timed: dict[int, list[float] | Exception] = {}
-    for (_, threads), calls in groups.items():
-        with hardware.threads(threads):
+    for (_, count), calls in groups.items():
+        with threads.using(count):
             timed |= measure.latencies(calls, [frame.image for frame in terms.labels.frames])
     for i, times in timed.items():
         if isinstance(times, Exception):

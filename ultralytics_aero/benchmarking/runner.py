@@ -1,4 +1,4 @@
-"""One model, run the same way for its accuracy and for its latency."""
+"""One model, as the benchmark scores it or times it."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,33 +7,54 @@ from typing import Any
 import numpy as np
 import torch
 from ultralytics import YOLO
+from ultralytics.models.yolo.detect import DetectionPredictor
+from ultralytics.utils.nms import non_max_suppression
 
+from ..adapter.predictor import AeroPredictor
 from ..errors import AeroError
 from ..labels.detections import CAP, from_corners
-from ..nn import AeroDecoder, widths
-from ..runtime import backends
+from ..nn import widths
+from ..runtime import backends, threads
 from .plan import Terms, files_of
+
+NEGLIGIBLE = 0.001  # the score below which `val` drops a box
+SHOWN = 0.25  # and below which `predict` does
+
+
+class EveryClassPredictor(DetectionPredictor):
+    """Predicts with a YOLO as its own `val` does, where NMS keeps a box under each class that it scores for."""
+
+    def postprocess(self, preds: Any, img: torch.Tensor, orig_imgs: list[np.ndarray], **_: Any) -> list[Any]:
+        args = self.args
+        options = {"multi_label": True, "max_det": args.max_det, "end2end": getattr(self.model, "end2end", False)}
+        kept = non_max_suppression(preds, args.conf, args.iou, args.classes, args.agnostic_nms, **options)
+        return self.construct_results(kept, img, orig_imgs)
 
 
 class Runner:
-    """A checkpoint or exported file behind the host's `predict`, on the benchmark's threads and cap."""
+    """A checkpoint or exported file behind `predict`: with its defaults, or set up for `scoring`."""
 
-    def __init__(self, weights: str | Path, terms: Terms, settings: dict[str, Any]) -> None:
-        self.weights, self.model = weights, YOLO(weights)
+    def __init__(self, weights: str | Path, terms: Terms, settings: dict[str, Any], scoring: bool = False) -> None:
+        self.weights, self.model, first = weights, YOLO(weights), terms.labels.frames[0].image
         if self.model.task != "detect":
             raise AeroError(f"{weights}: a {self.model.task} model, not a detector")
-        self.arguments: dict[str, Any] = {"max_det": CAP, "device": terms.device, "verbose": False, "save": False}
+        self.arguments: dict[str, Any] = {"device": terms.device, "verbose": False, "save": False}
         if terms.imgsz:
             self.arguments["imgsz"] = terms.imgsz
-        if self.in_pytorch and isinstance(head := self.model.model.model[-1], AeroDecoder):
-            self.arguments["queries"] = head.num_queries  # the cap alone would raise them
         self.arguments |= {key: value for key, value in settings.items() if key not in {"conf", "max_det", "device"}}
-        self.predict(terms.labels.frames[0].image)
+        self.predict(first)
+        ours = isinstance(self.model.predictor, AeroPredictor)
+        if not ours and (size := self.model.predictor.model.metadata.get("imgsz")):
+            self.arguments.setdefault("imgsz", size)  # Ultralytics would run a dynamic export at 640
+        if scoring:
+            self.arguments |= {"conf": NEGLIGIBLE} | ({"multi_label": True} if ours else {"max_det": CAP})
+            if type(self.model.predictor) is DetectionPredictor:
+                self.model.predictor = None
+                self.predict(first, predictor=EveryClassPredictor)
         self.backend = self.model.predictor.model
-        # Beside another runtime, PyTorch's idle threads would spin on the cores that it needs.
-        self.torch_threads = terms.threads if backends.in_pytorch(self.backend) else 1
-        torch.set_num_threads(self.torch_threads)  # the host picks its own count when it loads a model
-        backends.limit_threads(self.backend, weights, terms.threads)
+        threads.switch(backends.torch_threads(self.backend))  # Ultralytics picks its own count when it loads a model
+        if not ours:
+            backends.limit_threads(self.backend, weights, terms.threads)
         self.classes = _class_map(self.backend.names, terms.labels.names, weights)
 
     @property
@@ -41,22 +62,25 @@ class Runner:
         return isinstance(self.model.model, torch.nn.Module)
 
     def predict(self, image: Path, **extra: Any) -> Any:
-        """Go from an image file to `Results`. A stream, because a list would make the host decode it another way."""
-        (result,) = self.model.predict(str(image), stream=True, **self.arguments, **extra)
+        """Go from an image file to `Results`. A stream, because a list would make Ultralytics decode it another way."""
+        (result,) = self.model.predict(str(image), stream=True, **self.arguments | extra)
         return result
 
     def detect(self, image: Path) -> np.ndarray:
-        """Return an image's detections down to a negligible score, under the dataset's class numbers."""
-        rows = from_corners(self.predict(image, conf=0.001).boxes.data.cpu().numpy())
-        rows[:, 5] = self.classes[rows[:, 5].astype(int)]
-        return rows[rows[:, 5] >= 0]
+        """Return an image's `ltwh, score, class` detections, under the dataset's class numbers."""
+        found = from_corners(self.predict(image).boxes.data.cpu().numpy())
+        found[:, 5] = self.classes[found[:, 5].astype(int)]
+        return found[found[:, 5] >= 0]
 
     def heatmap(self, image: Path) -> bytes | None:
-        """Return the host's picture of where the strongest detections come from. It needs gradients and one pass."""
-        if not self.in_pytorch or getattr(self.model.predictor, "tiler", None):
+        """Return Ultralytics' picture of where the strongest detections come from. It needs gradients and one pass."""
+        if not self.in_pytorch:
+            return None
+        self.predict(image)
+        if max(getattr(self.model.predictor, "views", [1])) > 1:
             return None
         with TemporaryDirectory() as folder:
-            self.predict(image, visualize=True, save_dir=folder)
+            self.predict(image, visualize=True, save_dir=folder, conf=SHOWN)
             return next(Path(folder).glob("*_cam.jpg")).read_bytes()
 
     def describe(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import ultralytics
 from ultralytics.utils import LOGGER
 from ultralytics.utils.torch_utils import get_cpu_info, get_gpu_info, select_device
 
+from .. import __version__
 from ..labels.detections import CAP
 from ..metrics.score import FEWEST_LABELS
 from .measure import CALLS, ROUNDS
@@ -108,12 +109,13 @@ def method(rows: list[Row], terms: Terms) -> list[str]:
     text = [
         f"Data: {terms.data}, {terms.split} split, {len(labels.frames)} images.",
         f"Accuracy is in percent, by the COCO protocol on each image's best {CAP} detections, except in VisDrone "
-        "columns, which follow that dataset's protocol. P and R are at IoU 0.5 and the confidence with the best F1.",
+        "columns, which follow that dataset's protocol. For every model, one box may count under several classes. "
+        "P and R are at IoU 0.5 and the confidence with the best F1.",
         f"Main classes have at least {FEWEST_LABELS} labels."
         + (f" Too few to trust: {', '.join(few)}." if few else ""),
         f"Latency runs from an image file to its results, at batch 1, over {ROUNDS * CALLS} calls, interleaved "
         f"within each runtime. GFLOPs are for a square input. Hardware: {_hardware(terms)}. "
-        f"PyTorch {torch.__version__}, Ultralytics {ultralytics.__version__}.",
+        f"PyTorch {torch.__version__}, Ultralytics {ultralytics.__version__}, ultralytics-aero {__version__}.",
     ]
     if seeds:
         budget = ", ".join(f"{key}={value:g}" for key, value in terms.budget.items())
