@@ -1,11 +1,17 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+import torch
 from support import QUICK, put, run
 from ultralytics import RTDETR, YOLO
 
-from ultralytics_aero import AeroError, prune
+from ultralytics_aero import AeroError, prune, shipped
+from ultralytics_aero.pruning import report
+
+slow = pytest.mark.slow
 
 
 def shapes(model):
@@ -24,8 +30,9 @@ def pruned(trained, tmp_path_factory):
     return out, printed
 
 
+@slow
 def test_the_command_recovers_accuracy_and_reports(pruned, trained):
-    rows = {line[:16].strip(): line[16:].split() for line in pruned[1].splitlines()[-9:]}
+    rows = {line[:16].strip(): line[16:].split() for line in pruned[1].splitlines()[-12:]}
     assert {"Parameters, M", "File, MB", "Latency, ms", "mAP50-95"} < rows.keys()
     assert float(rows["GFLOPs"][2][1:]) == pytest.approx(1.5, rel=0.03)
     assert float(rows["mAP50"][1]) == pytest.approx(100 * YOLO(pruned[0]).val(plots=False).box.map50, abs=0.01)
@@ -33,6 +40,7 @@ def test_the_command_recovers_accuracy_and_reports(pruned, trained):
     assert sorted(file.name for file in pruned[0].parent.iterdir()) == ["small-widths.png", "small.pt"]
 
 
+@slow
 def test_it_exports_and_prunes_again(pruned, trained, tmp_path):
     model = YOLO(shutil.copy(pruned[0], tmp_path))
     assert len(YOLO(model.export(format="onnx", simplify=False)).predict(trained[1].parent / "images/val/0000.jpg")[0])
@@ -41,6 +49,7 @@ def test_it_exports_and_prunes_again(pruned, trained, tmp_path):
     assert shapes(type(again)(again.yaml, verbose=False)) == shapes(again)
 
 
+@slow
 def test_it_stays_narrow_through_other_classes_and_a_resume(pruned, scenes, tmp_path):
     data = put(tmp_path / "data.yaml", f"path: {scenes.parent}\ntrain: images/train\nval: images/val\nnames: [a, b, c]")
     model = YOLO(pruned[0])
@@ -57,15 +66,41 @@ def test_it_stays_narrow_through_other_classes_and_a_resume(pruned, scenes, tmp_
     assert (shapes(finished), len(finished.names)) == (expected, 3)
 
 
-def test_the_hosts_trainer_keeps_a_pruned_baseline_narrow(briefly_trained, scenes):
+@slow
+def test_ultralytics_trainer_keeps_a_pruned_baseline_narrow(briefly_trained, scenes):
     model = RTDETR(prune(briefly_trained("rtdetr-r18.yaml"), speedup=1.5, scope="global", epochs=0, out="small.pt"))
     expected = shapes(model.model)
     model.train(data=scenes, **QUICK | {"imgsz": 128})
     assert shapes(model.model) == expected
 
 
-def test_what_cannot_be_pruned_is_refused_and_nothing_is_written(trained, tmp_path):
-    source = shutil.copy(trained[0], tmp_path)
+@slow
+def test_fine_tuning_takes_a_time_and_keeps_the_checkpoints_size_and_queries(scenes):
+    model = YOLO("aero-n-hituav.pt")
+    model.ckpt["train_args"]["imgsz"], model.ckpt["model"].model[-1].num_queries = 96, 450
+    torch.save(model.ckpt, "crowds.pt")
+    tuned = YOLO(prune("crowds.pt", scenes, scope="global", time=0.0003, cfg=put(Path("quick.yaml"), "plots: false")))
+    assert [tuned.ckpt["train_args"][key] for key in ("time", "imgsz")] == [0.0003, 96]
+    assert tuned.model.model[-1].num_queries == 450
+
+
+def test_the_summary_leads_with_the_classes_that_have_enough_labels(tmp_path, monkeypatch):
+    def metrics(*ap50):
+        box = SimpleNamespace(ap_class_index=np.array([0, 2]), ap50=np.array(ap50), ap=np.array(ap50) / 2)
+        return SimpleNamespace(box=box, nt_per_class=np.array([900, 0, 3]), names=["person", "car", "boat"])
+
+    scored = iter([metrics(0.9, 0.1), metrics(0.83, 0.4)])
+    monkeypatch.setattr(YOLO, "val", lambda *_, **__: next(scored))
+    monkeypatch.setattr(report, "latencies", lambda *_: {0: [2.0], 1: [1.0]})
+    monkeypatch.setattr(YOLO, "predict", lambda *_, **__: None)
+    lines = report.table([Path(shipped.find("aero-n-hituav.pt"))] * 2, "data.yaml", 64, "cpu", tmp_path).splitlines()
+    assert lines[1].split() == ["Main", "mAP50", "90.00", "83.00", "-7.00"]
+    assert lines[3].split() == ["mAP50", "50.00", "61.50", "+11.50"]
+    assert lines[-2].endswith("too few to trust: boat")
+
+
+def test_what_cannot_be_pruned_is_refused_and_nothing_is_written(tmp_path):
+    source = shutil.copy(shipped.find("aero-n-hituav.pt"), tmp_path)
     YOLO("yolo26n.yaml").save("yolo.pt")
     YOLO(source).fuse().save("fused.pt")
     put(tmp_path / "broken.pt", "no")
@@ -74,7 +109,8 @@ def test_what_cannot_be_pruned_is_refused_and_nothing_is_written(trained, tmp_pa
         "must name a new": {"out": source},
         "scope=huge": {"scope": "huge"},
         "speedup must be": {"speedup": 0.5},
-        "out of reach": {"speedup": 50},
+        "out of reach.* Try scope=global": {"speedup": 50, "scope": "large"},
+        "time= is the hours": {"time": 1},
         "nowhere.yaml": {"data": "nowhere.yaml"},
         "not a .pt file": {"model": "aero-n.yaml"},
         "not a readable": {"model": "broken.pt"},

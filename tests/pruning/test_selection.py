@@ -71,6 +71,7 @@ def test_removing_zeroed_channels_leaves_a_blocks_output(make):
     torch.testing.assert_close(network(x), expected, atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*OURS, "rtdetr-r18.yaml", OWN])
 def test_removing_zeroed_channels_leaves_a_models_output(name, briefly_trained):
     model, x = YOLO(briefly_trained(name)).model, torch.rand(2, 3, 96, 128)
@@ -109,8 +110,9 @@ def test_scores_equal_a_brute_force_lamp():
     assert np.isfinite(Scores(channels)(alive)).all()
 
 
-def test_targets_are_met_with_aligned_widths_and_larger_ones_never_give_more(trained):
-    model, previous = YOLO(trained[0]).model, None
+@pytest.mark.slow
+def test_targets_are_met_with_aligned_widths_and_larger_ones_never_give_more():
+    model, previous = YOLO("aero-n-hituav.pt").model, None
     for speedup in 1.05, 1.3, 1.33, 1.7, 2:
         narrow = select.pruned(model, speedup, "global", 10, 256)
         assert widths.size(model, 256)[1] / widths.size(narrow, 256)[1] == pytest.approx(speedup, rel=0.03)
@@ -127,8 +129,8 @@ def test_targets_are_met_with_aligned_widths_and_larger_ones_never_give_more(tra
 
 
 @pytest.mark.parametrize(("scope", "strides"), [("small", {8}), ("medium+large", {16, 32})])
-def test_a_scope_narrows_only_its_maps(scope, strides, trained):
-    model = YOLO(trained[0]).model
+def test_a_scope_narrows_only_its_maps(scope, strides):
+    model = YOLO("aero-n-hituav.pt").model
     narrow = select.pruned(model, 1.1, scope, 10, 256)
     before, after = model.probe(), narrow.probe()
     made_here = (row.i for row in model.model[:-1] if count(row))
@@ -136,13 +138,16 @@ def test_a_scope_narrows_only_its_maps(scope, strides, trained):
     assert count(narrow.model[-1].decoder) == count(model.model[-1].decoder)
 
 
-def test_an_unreachable_target_names_one_that_is_met(trained):
-    model = YOLO(trained[0]).model
+def test_an_unreachable_target_names_one_that_is_met():
+    model = YOLO("aero-n-hituav.pt").model
     with pytest.raises(AeroError, match="speedup=2 is out of reach: scope=large gives at most") as error:
         select.pruned(model, 2, "large", 10, 256)
-    assert count(select.pruned(model, float(str(error.value).split()[-1]), "large", 10, 256)) < count(model)
+    most, advice = str(error.value).split("at most ")[1].split(". ")
+    assert count(select.pruned(model, float(most), "large", 10, 256)) < count(model)
+    assert advice.startswith("Try scope=global")
 
 
+@pytest.mark.slow
 def test_the_default_takes_la_detr_to_the_papers_size(briefly_trained):
     parameters, gflops = widths.size(
         select.pruned(YOLO(briefly_trained("la-detr.yaml")).model, 1.1, "medium+large", 10, 640), 640

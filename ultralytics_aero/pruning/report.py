@@ -11,36 +11,47 @@ from ultralytics import YOLO
 
 from ..benchmarking.measure import latencies
 from ..images import scenes
+from ..metrics.score import FEWEST_LABELS
 from ..nn import widths
-from ..runtime import hardware
+from ..runtime import threads
 
 
 def table(files: list[Path], data: str | None, side: int, device: str, folder: Path) -> str:
     """Measure the checkpoints from before and after. Latency is of `predict` on a generated square frame."""
     models = [YOLO(file) for file in files]
-    counts, gflops = zip(*(widths.size(model.model, side) for model in models), strict=True)
-    rows = {"Parameters, M": np.divide(counts, 1e6), "GFLOPs": gflops}
-    rows["File, MB"] = [file.stat().st_size / 1e6 for file in files]
-    if data:
-        scores = [
-            model.val(data=data, device=device, plots=False, verbose=False, project=folder).box for model in models
-        ]
-        rows |= {"mAP50": [100 * box.map50 for box in scores], "mAP50-95": [100 * box.map for box in scores]}
-
-    frame: Any = scenes.scene(np.random.default_rng(0), (side, side))[0]
-    calls = {i: partial(model.predict, device=device, verbose=False) for i, model in enumerate(models)}
-    for call in calls.values():
-        call(frame)
-    with hardware.threads(hardware.cpu_threads()):
+    with threads.using():
+        figures, notes = _accuracy(models, data, device, folder) if data else ({}, [])
+        counts, figures["GFLOPs"] = zip(*(widths.size(model.model, side) for model in models), strict=True)
+        figures["Parameters, M"] = np.divide(counts, 1e6)
+        figures["File, MB"] = [file.stat().st_size / 1e6 for file in files]
+        frame: Any = scenes.scene(np.random.default_rng(0), (side, side))[0]
+        calls = {i: partial(model.predict, device=device, verbose=False) for i, model in enumerate(models)}
+        for call in calls.values():
+            call(frame)
+        threads.switch(threads.count())
         timed: Any = latencies(calls, [frame], (6, 3))
-    rows["Latency, ms"] = [np.median(times) for times in timed.values()]
+        figures["Latency, ms"] = [np.median(times) for times in timed.values()]
 
     lines = [f"{'':16}{'Before':>10}{'After':>10}{'Change':>10}"]
-    for name, (before, after) in rows.items():
+    for name, (before, after) in figures.items():
         change = f"{after - before:+.2f}" if "mAP" in name else f"÷{before / after:.2f}"
         lines.append(f"{name:16}{before:10.2f}{after:10.2f}{change:>10}")
-    scored = f"; mAP on the val split of {data}, Ultralytics protocol" if data else ""
-    return "\n".join([*lines, f"At {side}×{side}, batch 1{scored}"])
+    return "\n".join([*lines, *notes, f"GFLOPs and latency at {side}×{side}, batch 1"])
+
+
+def _accuracy(models: list[Any], data: str, device: str, folder: Path) -> tuple[dict[str, Any], list[str]]:
+    """Return mAP with the main classes first, because a class of a few labels swings by tens of points."""
+    scored = [model.val(data=data, device=device, plots=False, verbose=False, project=folder) for model in models]
+    first, figures = scored[0], {}
+    main = first.nt_per_class[first.box.ap_class_index] >= FEWEST_LABELS
+    for title, chosen in ("Main mAP", main), ("mAP", np.ones_like(main)):
+        if chosen.any():
+            figures[f"{title}50"] = [100 * metrics.box.ap50[chosen].mean() for metrics in scored]
+            figures[f"{title}50-95"] = [100 * metrics.box.ap[chosen].mean() for metrics in scored]
+    notes = [f"mAP on the val split of {data}, Ultralytics protocol"]
+    if few := [first.names[i] for i in first.box.ap_class_index[~main]]:
+        notes.append(f"Not main classes, with under {FEWEST_LABELS} labels each, too few to trust: {', '.join(few)}")
+    return figures, notes
 
 
 def plot(before: Any, after: Any, file: Path) -> None:

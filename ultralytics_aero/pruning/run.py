@@ -6,18 +6,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import torch
 from ultralytics import YOLO
 from ultralytics.utils import LOGGER, YAML
 from ultralytics.utils.checks import check_yaml
 from ultralytics.utils.files import increment_path
 
-from .. import shipped
-from ..adapter.durable import staged
+from .. import register, shipped
 from ..errors import AeroError
 from ..labels import split
-from ..plugin import register
-from ..plugin.parser import names_our_blocks
+from ..nn import AeroDecoder
+from ..nn.registry import BLOCKS
+from ..train.staging import staged
 from . import report, select
 
 
@@ -31,6 +32,7 @@ def prune(
     out: str | Path | None = None,
     device: str = "",
     cfg: str | None = None,
+    time: float | None = None,
 ) -> Path:
     """Remove a checkpoint's least important channels by LAMP, fine-tune the rest, and print what changed.
 
@@ -43,12 +45,15 @@ def prune(
         epochs: of fine-tuning. With 0 no data is needed.
         out: the `.pt` file to write, which must not exist yet. The default is `NAME-pruned.pt` beside `model`.
         device: as for `yolo`.
-        cfg: a YAML of further training arguments, such as `batch` or `time`.
+        cfg: a YAML of further training arguments, such as `batch`.
+        time: hours of fine-tuning, in place of `epochs`.
     """
     register()
     select.strides_of(scope)
     if not (math.isfinite(speedup) and speedup > 1) or steps < 1 or epochs < 0:
         raise AeroError("speedup must be above 1, steps at least 1, and epochs at least 0")
+    if time is not None and not (math.isfinite(time) and time > 0 and epochs):
+        raise AeroError("time= is the hours of fine-tuning: give a number above 0, and leave out epochs=0")
     source, original = _open(model)
     target = Path(out).expanduser() if out else source.with_name(f"{source.stem}-pruned.pt")
     if target.suffix != ".pt" or target.exists():
@@ -58,9 +63,13 @@ def prune(
         raise AeroError(f"{source}: names no dataset. Give data= to fine-tune, or epochs=0")
     if data:
         split.load(data)
-    settings = YAML.load(check_yaml(cfg)) if cfg else {}
+    side = int(np.max(original.overrides.get("imgsz") or 640))
+    given = (YAML.load(check_yaml(cfg)) if cfg else {}) | ({"time": time} if time else {})
+    settings = {"name": "prune", "imgsz": side} | given  # the size at which the speedup is counted
+    if isinstance(head := original.model.model[-1], AeroDecoder):
+        # Given `imgsz`, a GPU would otherwise train on whole frames.
+        settings = {"queries": head.num_queries, "crop": 0 if given.get("multi_scale") else None} | settings
 
-    side = int(original.overrides.get("imgsz") or 640)
     network = select.pruned(original.model, speedup, scope, steps, side)
     picture = increment_path(target.with_name(f"{target.stem}-widths.png"))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +79,7 @@ def prune(
         torch.save({"model": network.half(), "epoch": -1, "train_args": original.ckpt.get("train_args", {})}, file)
         if epochs:
             tuned = YOLO(file)
-            tuned.train(**{"name": "prune"} | settings | {"data": data, "epochs": epochs, "device": device})
+            tuned.train(**settings | {"data": data, "epochs": epochs, "device": device})
             file = tuned.overrides["model"]
         with staged(target.parent) as folder:
             shutil.copyfile(file, folder / target.name)
@@ -86,10 +95,11 @@ def _open(model: str | Path) -> tuple[Path, Any]:
         raise AeroError(f"{model}: not a .pt file. Train a model first, then prune its checkpoint")
     try:
         opened = YOLO(source)
-    except Exception as error:  # the host raises many kinds for a damaged file
+    except Exception as error:  # Ultralytics raises many kinds for a damaged file
         raise AeroError(f"{model}: not a readable checkpoint ({str(error).splitlines()[0]})") from error
     config = getattr(opened.model, "yaml", {})
-    if not names_our_blocks(config) or config["head"][-1][2] not in {"AeroDecoder", "RTDETRDecoder"}:
+    blocks = [row[2] for row in config.get("backbone", []) + config.get("head", [])]
+    if not BLOCKS.keys() & set(blocks) or blocks[-1] not in {"AeroDecoder", "RTDETRDecoder"}:
         raise AeroError(f"{model}: only RT-DETR models with this package's blocks or head can be pruned")
     if opened.model.is_fused():
         raise AeroError(f"{model}: was saved after fusing. Prune the checkpoint that training wrote")

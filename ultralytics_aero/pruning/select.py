@@ -62,7 +62,8 @@ def pruned(model: Any, speedup: float, scope: str, steps: int, side: int) -> Any
         return before / widths.size(build(blocks), side)[1]
 
     if gain(len(order)) < speedup * (1 - TOLERANCE) or not order:
-        raise AeroError(f"speedup={speedup:g} is out of reach: scope={scope} gives at most {gain(len(order)):.2f}")
+        most = f"speedup={speedup:g} is out of reach: scope={scope} gives at most {gain(len(order)):.2f}"
+        raise AeroError(most if strides is None else f"{most}. Try scope=global, which prunes the whole network")
     blocks = bisect_left(range(len(order)), speedup, key=gain)
     return build(blocks - (gain(blocks) > speedup * (1 + TOLERANCE)))
 
