@@ -16,10 +16,6 @@ SMALLEST_TILE = 64
 accepting = ContextVar("accepting", default=False)
 
 
-class Chosen(int):
-    """Unused."""
-
-
 @contextmanager
 def accepted() -> Iterator[None]:
     """Make Ultralytics' argument check let ours through. Stock models never run under this."""

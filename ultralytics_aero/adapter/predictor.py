@@ -50,7 +50,7 @@ class AeroPredictor(SavingPredictor, RTDETRPredictor):
         twin = copy(self)
         twin.args, twin.busy, twin._lock = copy(self.args), Lock(), Lock()
         for name in "postprocess", "_orig_postprocess":  # a tracker's hook, which leads back to this predictor
-            vars(twin).pop(name, None)
+            twin.__dict__.pop(name, None)
         return twin
 
     def stream_inference(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
@@ -77,7 +77,7 @@ class AeroPredictor(SavingPredictor, RTDETRPredictor):
     def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
         """Start a call."""
         super().setup_source(sources.load(source, self.args, self.model.channels), *args, **kwargs)
-        self.imgsz = self.network.size or self.imgsz
+        self.imgsz: list[int] = self.network.size or self.imgsz
         scored = any(getattr(self.args, name, False) for name in ("multi_label", "submission"))
         self.detector = Detector(self.network, self.args, self.imgsz, scored and not self.args.agnostic_nms)
 

@@ -40,7 +40,8 @@ class SavingPredictor(BasePredictor):
                 with self._saving():
                     (self.save_dir / "predictions.json").write_text(json.dumps(entries))
             for source, count in self.written.items():
-                if videos.packets(file := source.with_suffix(".mp4" if MACOS else ".avi")) < count:
+                file = source.with_suffix(".mp4" if MACOS else ".avi")
+                if self._disk_is_full() or videos.packets(file) < count:
                     raise AeroError(f"{file}: could not save all {count} frames. Is the disk full?")
 
     def run_callbacks(self, event: str) -> None:
@@ -70,9 +71,12 @@ class SavingPredictor(BasePredictor):
             return
         super().save_predicted_images(save_path, *args, **kwargs)
         self.written[save_path] += 1
-        disk = shutil.disk_usage(self.save_dir)
-        if disk.total and not disk.free:  # rather than find out at the end of the flight
+        if self._disk_is_full():  # rather than find out at the end of the flight
             raise AeroError(f"{self.save_dir}: cannot save the results (the disk is full)")
+
+    def _disk_is_full(self) -> bool:
+        disk = shutil.disk_usage(self.save_dir)
+        return disk.total > 0 and disk.free == 0  # some network drives report no sizes
 
     @contextmanager
     def _saving(self) -> Iterator[None]:

@@ -41,7 +41,10 @@ class _Files(LoadImagesAndVideos):
         self.file_names = submission_names(self.files)
 
     def _new_video(self, path: str) -> None:
-        self.cap = None  # each video is opened in its turn
+        """Tell callbacks of the first video from the start. If it is damaged, that is reported in its turn."""
+        self.cap, self.frame = None, 0
+        with suppress(AeroError), Video(path) as video:
+            self.fps, self.frames = video.fps, video.count // self.vid_stride
 
     def __iter__(self) -> "_Files":
         self.batches = self._batches()
@@ -67,6 +70,7 @@ class _Files(LoadImagesAndVideos):
             self.count, path = number, self.files[number]
             with self._skipping(), Video(path) as video:
                 self.mode, self.fps, self.frames = "video", video.fps, video.count // self.vid_stride
+                self.cap = video.capture
                 yield from iter(partial(_take, self._frames(path, video), self.bs), [])
                 video.check()
 

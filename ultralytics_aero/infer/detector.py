@@ -39,7 +39,8 @@ class Detector:
         self.network, self.args, self.imgsz, self.every_class = network, args, imgsz, every_class
         self.cap, self.tile = arguments.cap(args), tiles.side(args, network.tile)
         self.chooses_scale = not (self.tile or arguments.sets_scale(args))
-        self.limits = np.minimum(network.size or self.tile, (self.tile,) * 2) if self.tile else network.size or imgsz
+        largest = network.size or ([self.tile] * 2 if self.tile else imgsz)
+        self.limits = [min(side, self.tile or side) for side in largest]  # a tile's height and width
         trained = network.imgsz or max(imgsz)
         self.frame_side = network.frame_side or trained
         self.most_zoom = min(max(trained / self.frame_side, 1), MOST_ZOOM)  # small frames were enlarged in training
@@ -94,7 +95,7 @@ class Detector:
 
     def _zoom(self, frame: np.ndarray, whole: np.ndarray, video: Hashable) -> float | None:
         shape = resize.scaled_shape(frame.shape, self.limits)
-        window = np.maximum(shape, np.floor_divide(self.limits, 2))
+        window = [max(side, limit // 2) for side, limit in zip(shape, self.limits, strict=True)]
         scale = Scale(max(shape) / max(frame.shape[:2]), self.most_zoom, window, self.network.object_side)
         if video is not None:
             scale = self.scales.setdefault((video, frame.shape, *self.limits), scale)

@@ -26,7 +26,7 @@ class Network:
         exported = getattr(model, "format", "pt") != "pt"
         inner = model.model if hasattr(model, "format") else model
         self.head = None if exported else inner.model[-1]
-        self.queries = None if self.head is None else self.head.num_queries
+        self.queries = 0 if self.head is None else self.head.num_queries
         self.size: list[int] | None = None if backends.takes_any_size(model) else list(model.imgsz)
 
         def stored(name: str) -> float:

@@ -92,7 +92,8 @@ def _busiest(views: list[View], size: np.ndarray, count: int) -> list[View]:
         inside = ((centres >= low) & (centres < low + size)).all(1) & (view.boxes[:, 4] > FAINT)
         options.append(View(np.concatenate([low, low + size]), view.boxes[inside]))
     worth = np.array([view.boxes[:, 4].clip(max=0.5).sum() + FAINT for view in options])
-    corners, chosen = np.array([view.window[:2] for view in options]), []
+    corners = np.array([view.window[:2] for view in options])
+    chosen: list[View] = []
     while len(chosen) < count and worth.any():
         chosen.append(options[worth.argmax()])
         shared = (1 - np.abs(corners - chosen[-1].window[:2]) / size).clip(min=0).prod(1)

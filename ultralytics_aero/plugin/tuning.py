@@ -47,7 +47,7 @@ def tuner_init(original: Callable[..., Any], self: Any, args: Any = None, *more:
     from ..train import recipe
 
     start = DEFAULT_CFG_DICT | recipe.defaults(args) | args
-    ranges = {name: (start[name] * low, start[name] * high) for name, (low, high) in RELATIVE.items()}
+    ranges = {name: tuple(start[name] * end for end in ends) for name, ends in RELATIVE.items()}
     for name, (low, high, *gain) in SPACE.items():
         ranges[name] = (min(low, start[name]), max(high, start[name]), *gain)
     space = args.get("space") or ranges
