@@ -9,8 +9,9 @@ from PIL import Image
 from support import FRAMES, picture, put, snapshot, voc_xml, write_coco, write_visdrone, write_voc, write_yolo
 
 from ultralytics_aero import AeroError, convert
-from ultralytics_aero.labels import readers, writer
-from ultralytics_aero.labels.pairing import Source
+from ultralytics_aero.labels import writer
+from ultralytics_aero.labels.raw import readers
+from ultralytics_aero.labels.raw.pairing import Source
 
 WRITERS = [write_visdrone, write_coco, partial(write_coco, hit_uav=True), write_voc, write_yolo]
 VISDRONE_FILE = "VisDrone2019-DET-val/annotations/a.txt"
@@ -90,6 +91,8 @@ def test_coco_crowds_become_regions_of_their_class(raw):
         (write_visdrone, VISDRONE_FILE, "1.080;95;40;10;1;4", r"a\.txt:1: 1\.080 may have a thousands separator"),
         (write_yolo, "labels/val/a.txt", "0 .5 .5 nan .1", r"a\.txt:1: expected numbers"),
         (write_yolo, "labels/val/a.txt", "car .5 .5 .1 .1", r"a\.txt:1: expected numbers"),
+        (write_visdrone, VISDRONE_FILE, "#DIV/0!,95,40,10,1,4", r"a\.txt:1: expected numbers"),
+        (write_coco, "annotations/val.json", "", r"val\.json:1: not valid JSON"),
         (write_yolo, "labels/val/a.txt", "no cars here", r"a\.txt:1: expected numbers"),
         (write_yolo, "labels/val/a.txt", "class,x1,y1,x2,y2\n0,.1,.1,.2,.2", r"a\.txt:1: expected the columns"),
         (write_yolo, "labels/val/a.txt", "0 .5 .5 .1 .1 1.57", r"a\.txt:1: expected 5 values"),

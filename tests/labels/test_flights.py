@@ -50,6 +50,7 @@ def test_a_flight_does_not_borrow_its_neighbours_class_list():
         ({"b/c.json": coco(["DJI_1.jpg", "DJI_2.jpg"]), "b/DJI_2.jpg": None}, r"b.c\.json"),
         ({"c.json": coco(["b/DJI_1.jpg", "b/DJI_2.jpg"]), "b/DJI_2.jpg": None}, r"c\.json"),
         ({"c.json": coco(["a/DJI_1.jpg", "b/DJI_1.jpg"])}, r"c\.json"),
+        ({"train.json": coco(["DJI_1.jpg"]), "val.json": coco(["DJI_1.jpg"], bbox=[1, 1, 9, 9])}, r"val\.json"),
         ({"annotations/b.json": coco(["DJI_1.jpg", "DJI_2.jpg"]), "b/DJI_2.jpg": None}, r"b\.json"),
     ],
 )
@@ -96,7 +97,7 @@ def test_every_image_and_label_file_is_accounted_for(capsys):
         "images without a label file, kept as background, such as /a/images/DJI_0.jpg: 1",
         "images without labels, left out, such as /b/DJI_1.jpg: 2",
         "label files without an image, such as /a/labels/DJI_1.txt: 1",
-        "YOLO files of images that are labelled in another format, not read, such as /b/DJI_0.txt: 1",
+        "text files of images that are labelled in another format, not read, such as /b/DJI_0.txt: 1",
     } <= set(said)
 
 
@@ -109,7 +110,9 @@ def test_every_image_and_label_file_is_accounted_for(capsys):
             "two.txt": "./a/images/DJI_0.jpg\n./a/images/DJI_1.jpg",
         },
         {"data.yaml": "path: /home/me/survey\ntrain: [b/images]\nval: a/images\nnames: [car]"},
+        {"data.yaml": "train: B\\Images\nval: A\\Images"},
         {"data.yaml": "train: ../b/images\nval: ../a/images\ntest: ../c/photos\nnames: [car]"},
+        {"data.yaml": "train: B\\Images\nval: A\\Images"},
         {"data.yaml": "train: .\nval: a"},
         {"val.txt": "D:\\survey\\a\\images\\DJI_0.jpg\nD:\\survey\\a\\images\\DJI_1.jpg"},
     ],
@@ -124,7 +127,13 @@ def test_declared_splits_tell_flights_with_equal_file_names_apart(files):
 
 @pytest.mark.parametrize(
     ("train", "val"),
-    [("2026-05-02_test_flight", "river"), ("test1", "train_station"), ("train2017", "Valid"), ("z_train", "z_val")],
+    [
+        ("2026-05-02_test_flight", "river"),
+        ("test1", "train_station"),
+        ("train2017", "Valid"),
+        ("z_train", "z_val"),
+        ("coco", "yolo"),
+    ],
 )
 def test_a_word_inside_a_flights_name_is_no_split(train, val):
     yolo(f"raw/{train}")
@@ -138,6 +147,13 @@ def test_val_is_held_out_of_train_and_never_of_test():
     convert("raw", "out")
     assert sources_by_split()["val"] == ["train/images/DJI_10.jpg", "train/images/DJI_9.jpg"]
     assert len(sources_by_split()["test"]) == 2
+
+
+def test_val_is_not_the_empty_end_of_a_flight():
+    yolo("raw", 5)
+    text("raw/labels/DJI_4.txt", "")
+    convert("raw", "out")
+    assert read()["val/DJI_3"] == [CAR]
 
 
 def test_the_flight_held_out_is_near_a_fifth_and_leaves_train_every_class():

@@ -93,6 +93,12 @@ def test_roboflows_root_category_is_no_class():
     assert names() == ["car"]
 
 
+def test_notes_beside_an_image_are_no_labels():
+    text("raw/images/a.txt", "over the river")
+    text(shot("raw/images/b.jpg").with_suffix(".xml"), voc())
+    assert converted("images/a.xml", "<annotation/>") == []
+
+
 def test_files_that_hold_no_labels_are_passed_over():
     text("raw/flightlog.json", '{"t": 0, "images": 3}\n{"t": 1}\n')
     text("raw/mission.xml", "<mission><cut")
@@ -123,7 +129,8 @@ def test_cvat_tracks_are_followed_between_keyframes_until_they_leave(first):
     meta = "<meta><task><size>5</size><labels><label><name>van</name></label></labels></task></meta>"
     text("raw/annotations.xml", f'<annotations>{meta}<track label="car">{shapes}</track></annotations>')
     convert("raw", "out")
-    assert list(read().values()) == [[("car", left, 95, 40, 10)] for left in (0, 10, 20)] + [[], []]
+    frames = {name.partition("_")[2]: boxes for name, boxes in read().items()}
+    assert [frames[n] for n in sorted(frames)] == [[("car", left, 95, 40, 10)] for left in (0, 10, 20)] + [[], []]
     assert names() == ["van", "car"]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import AeroError
 from ..images.files import image_size
 from .frames import Frame, Labels, enclosing, fit_to_image, note, table, turned
-from .pairing import Source
+from .raw.pairing import Source
 from .text import numbers
 
 OTHER_TASKS = ("captions_", "image_info_", "labels_", "panoptic_", "person_keypoints_", "stuff_")
@@ -93,7 +93,7 @@ def _read_file(path: Path, tree: Source) -> Labels:
 def _classes(categories: list[dict[str, Any]], annotations: list[dict[str, Any]], path: Path) -> dict[str, str]:
     """Return names by id, without the unused category that Roboflow puts above the others."""
     used = {read_id(entry.get("category_id")) for entry in annotations}
-    classes = {}
+    classes: dict[str, str] = {}
     for category in sorted(categories, key=lambda category: numbers([category["id"]], str(path))):
         if category["name"] is None or not (name := str(category["name"]).strip()):
             raise AeroError(f"{path}: category {category['id']} has no name")

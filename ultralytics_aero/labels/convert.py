@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from . import pictures, readers, update, writer
+from . import writer
+from .converted import pictures, update
+from .converted.manifest import CONFIG
 from .frames import Labels
-from .manifest import CONFIG
-from .pairing import Source
-from .places import SPLITS
+from .raw import readers
+from .raw.pairing import Source
+from .raw.places import SPLITS
 
 AREAS = (32**2, 96**2)  # where COCO's small and medium end, in pixels
 

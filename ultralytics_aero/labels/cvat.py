@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import AeroError
 from ..images.files import image_size
 from .frames import NO_AREA, Frame, Labels, enclosing, fit_to_image, note, table, turned
-from .pairing import Source
-from .places import split_named
+from .raw.pairing import Source
+from .raw.places import split_named
 from .text import numbers
 
 

@@ -24,7 +24,7 @@ def submission_names(images: Iterable[str | Path]) -> dict[str, str]:
     groups = defaultdict(list)
     for image in dict.fromkeys(map(str, images)):
         groups[Path(image).stem.lower()].append(image)
-    names = {}
+    names: dict[str, str] = {}
     for group in groups.values():
         paths = [Path(image).absolute() for image in group]
         if len({str(path.with_suffix("")).lower() for path in paths}) == len(paths):  # not `a.jpg` beside `a.png`

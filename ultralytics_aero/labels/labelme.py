@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import AeroError
 from ..images.files import image_size
 from .frames import ANY_CLASS, NO_AREA, Frame, Labels, enclosing, fit_to_image, table
-from .pairing import Source
+from .raw.pairing import Source
 from .text import numbers
 
 

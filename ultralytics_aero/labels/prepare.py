@@ -8,13 +8,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..errors import AeroError
-from . import manifest, visdrone
-from .classes import names_in
+from . import visdrone
 from .convert import convert_tree
+from .converted import manifest
 from .documents import load_yaml
-from .pairing import Source
-from .places import split_named
-from .textfiles import TextFiles
+from .raw.classes import names_in
+from .raw.pairing import Source
+from .raw.places import split_named
+from .raw.textfiles import TextFiles
 
 CONVERTED_ONLY = (
     "holds no original VisDrone labels. Those that Ultralytics' VisDrone.yaml leaves lack the ignored regions"

@@ -12,11 +12,12 @@ from . import visdrone
 from .coco import read_bbox, read_id
 from .documents import load_json
 from .frames import Frame, Labels, class_key, table
-from .places import bare
+from .raw.places import bare
+from .raw.tree import CAMERA_FORMATS, IMG_FORMATS
 from .text import numbers
-from .tree import CAMERA_FORMATS, IMG_FORMATS
 
 SAVE_JSON_KEYS = ["image_id", "file_name", "category_id", "bbox", "score"]  # its classes count from 1
+VIDEO_FORMATS = {"asf", "avi", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "ts", "webm", "wmv"}
 ASK = "Say which number the first class has, with first_class=0 or first_class=1"
 
 
@@ -51,12 +52,12 @@ def _names_of_frames(names: list[str], frames: list[Frame], path: Path) -> dict[
     paths = {name: re.split(r"[\\/]+", name) for name in names}
     for parts in paths.values():
         stem, _, suffix = parts[-1].rpartition(".")
-        if suffix.lower() in IMG_FORMATS | CAMERA_FORMATS and parts[-1].lower() not in index:
+        if suffix.lower() in IMG_FORMATS | CAMERA_FORMATS | VIDEO_FORMATS and parts[-1].lower() not in index:
             parts[-1] = stem
     claims = defaultdict(list)
     for name, parts in paths.items():
-        if end := next((end for end in _spellings(parts) if end in index), None):
-            claims[end].append(name)
+        if longest := next((end for end in _spellings(parts) if end in index), None):
+            claims[longest].append(name)
     found: dict[Frame, str] = {}
     for end in sorted(claims, key=len, reverse=True):
         if not (free := [frame for frame in index[end] if frame not in found]):
@@ -141,7 +142,7 @@ def _first_class(entries: list[Any], count: int, path: Path) -> int:
     ids = {read_id(entry["category_id"]) for entry in entries}
     if "0" in ids:
         return 0
-    by_ultralytics = path.name == "predictions.json" and all(list(entry) == SAVE_JSON_KEYS for entry in entries)
+    by_ultralytics = path.name == "predictions.json" and all(list(entry)[:5] == SAVE_JSON_KEYS for entry in entries)
     if by_ultralytics or not entries or not ids <= set(map(str, range(count))):
         return 1
     raise AeroError(f"{path}: its category ids fit classes counted from 0 and from 1. {ASK}")

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import AeroError
-from . import readers, yolo
+from . import yolo
+from .converted.manifest import COCO_IDS
 from .documents import load_json
 from .frames import Labels, clean
-from .manifest import COCO_IDS
-from .pairing import Source
+from .raw import readers
+from .raw.pairing import Source
+from .raw.tree import CAMERA_FORMATS, IMG_FORMATS
 from .text import lines
-from .tree import CAMERA_FORMATS, IMG_FORMATS
 
 
 def load(data: str | Path, split: str | None = None) -> tuple[Labels, str]:

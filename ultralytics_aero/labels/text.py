@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from ..errors import AeroError
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or a number with three decimals
+_GROUPED_PLAINLY = re.compile(r"(-?[1-9]\d{0,2}([ ,.])\d{3})((?!\2)[.,]\d+|(?<= \d{3}))")  # 1,234.5 or 1 234
+_COMMENT = re.compile(r"\s*#(?![A-Z]+/?0?[!?]|N/A|#+[,;\t])")  # and not a spreadsheet's error
 _PLAIN = re.compile(r"[-\d.e \n]*|[-\d.e,\n]*")
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\uff0c": ",", "\ufeff": None, "\u200b": None, "\x1a": None})
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\ufeff": None, "\u200b": None, "\x1a": None})
 
 
 def read_text(path: Path) -> str:
@@ -68,8 +71,9 @@ def rows(path: Path, columns: Sequence[str] = ()) -> list[tuple[str, list[str]]]
 
     found: list[tuple[str, list[str]]] = []
     headings: list[tuple[str, list[str]]] = []
-    for number, line in enumerate(text.translate(_TYPOGRAPHY).splitlines(), 1):
-        fields, comment = _fields(line.lstrip().lstrip("#")), line.lstrip().startswith("#")
+    for number, line in enumerate(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).splitlines(), 1):
+        comment = _COMMENT.match(line)
+        fields = [_ungrouped(field) for field in _fields(line[comment.end() :] if comment else line)]
         count = sum(map(is_number, fields))
         heading = count < min(4, len(fields)) and not is_number(fields[0])
         if heading and not found:
@@ -98,6 +102,11 @@ def _fields(line: str) -> list[str]:
     while fields and not fields[-1]:
         fields.pop()
     return _fields(fields[0]) if len(fields) == 1 else fields  # a spreadsheet may hold a whole row in one cell
+
+
+def _ungrouped(field: str) -> str:
+    match = _GROUPED_PLAINLY.fullmatch(field)
+    return match[1].replace(match[2], "") + match[3] if match else field
 
 
 def _refuse_grouping(found: list[tuple[str, list[str]]], marks: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import AeroError
 from ..images.files import image_size
 from .frames import NO_AREA, Frame, Labels, enclosing, fit_to_image, table, turned
-from .pairing import Source
+from .raw.pairing import Source
 from .text import numbers
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import AeroError
-from .manifest import CONFIG
-from .tree import MANIFEST
+from .converted.manifest import CONFIG
+from .raw.tree import MANIFEST
 
 STAGE = ".aero-convert.staged"  # the new files, until all are there
 DELETIONS = "deletions.json"  # written into the stage last, which makes it binding
@@ -60,7 +60,7 @@ def finish(out: Path) -> None:
     stage = out / STAGE
     if (stage / DELETIONS).is_file() and (stage / CONFIG).is_file():
         for name in CONFIG, *json.loads((stage / DELETIONS).read_bytes()):
-            if (out / name).parent.resolve().is_relative_to(out.resolve()):
+            if not Path(name).anchor and ".." not in Path(name).parts:
                 (out / name).unlink(missing_ok=True)
         for folder, _, files in os.walk(stage):
             target = out / Path(folder).relative_to(stage)

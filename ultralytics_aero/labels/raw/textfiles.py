@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..errors import AeroError
-from . import classes, dota, visdrone, yolo
-from .frames import Labels, note
+from ...errors import AeroError
+from .. import dota, visdrone, yolo
+from ..frames import Frame, Labels, note
+from ..text import is_number, rows
+from . import classes
 from .pairing import Source, by_folder
-from .places import bare
-from .text import is_number, rows
 
-YOLO, DOTA = "YOLO", "DOTA"
+YOLO, DOTA, UNCLEAR = "YOLO", "DOTA", "unclear"
 SPARSE = {YOLO, DOTA, visdrone.LAYOUT}  # whose tools write no file for an image without objects
 
 
@@ -30,16 +30,20 @@ class TextFiles:
             for file in (file for file in files if file not in pairs):
                 self._unpaired(file)
             if pairs and not _accompany_yolo(pairs, texts):
-                guess = visdrone.LAYOUT if files[0].parent.name.lower() == "annotations" else YOLO
-                self.folders[next(filter(None, map(_layout, pairs)), guess)].append(pairs)
+                self.folders[next(filter(None, map(_layout, pairs)), UNCLEAR)].append(pairs)
+        for pairs in list(self.folders[UNCLEAR]):  # without a row to go by, the folder's name decides
+            name = next(iter(pairs)).parent.name.lower()
+            alone = not (self.folders[YOLO] or self.folders[DOTA] or tree.json or tree.xml)
+            if "labeltxt" in name or (name == "annotations" and (alone or self.folders[visdrone.LAYOUT])):
+                self.folders[UNCLEAR].remove(pairs)
+                self.folders[DOTA if "labeltxt" in name else visdrone.LAYOUT].append(pairs)
 
     def _unpaired(self, file: Path) -> None:
         try:
             layout = _layout(file)
         except AeroError:  # somebody's notes
             return
-        images = self.tree.frames_of(file) if layout == visdrone.LAYOUT else []
-        if images and self.tree.place(images[0])[-1:] == (bare(file.stem),):
+        if layout == visdrone.LAYOUT and (images := self.tree.sequence_of(file)):
             self.sequences[file] = images
         elif layout:
             self.orphans.append(file)
@@ -53,14 +57,16 @@ class TextFiles:
         """Read the folders in DOTA's format."""
         yield dota.read({file: image for pairs in self.folders[DOTA] for file, image in pairs.items()})
 
-    def read_yolo(self, names: list[str] | None, labelled: set[Path]) -> Iterator[Labels]:
-        """Read each folder by its own class list, or else by `names`. Images that are `labelled` are passed over."""
-        lists = classes.find_lists(self.tree) if self.folders[YOLO] else []
-        for pairs in self.folders[YOLO]:
+    def read_yolo(self, names: list[str] | None, others: list[Frame]) -> Iterator[Labels]:
+        """Read each folder by its own class list, or else by `names`. Images with boxes in `others` are skipped."""
+        boxed, known_images = {f.image for f in others if len(f.boxes)}, {frame.image for frame in others}
+        folders = [(pairs, boxed) for pairs in self.folders[YOLO]] + [(p, known_images) for p in self.folders[UNCLEAR]]
+        lists = classes.find_lists(self.tree) if folders else []
+        for pairs, labelled in folders:
             labels = Labels(YOLO, [], [])
             note(
                 labels.notes,
-                "YOLO files of images that are labelled in another format, not read",
+                "text files of images that are labelled in another format, not read",
                 [file for file, image in pairs.items() if image in labelled],
             )
             pairs = {file: image for file, image in pairs.items() if image not in labelled}

@@ -3,14 +3,14 @@
 from collections import Counter
 from pathlib import Path
 
+from ..frames import Frame, Labels, note
+from ..raw.tree import MANIFEST, Tree
+from ..writer import Changes
 from . import holdout, pictures, recognition
 from .config import Config, coco_ids
 from .folder import Folder, texts_of
-from .frames import Frame, Labels, note
 from .manifest import COCO_IDS, CONFIG, KINDS, UNKNOWN, Entry
 from .pictures import digest
-from .tree import MANIFEST, Tree
-from .writer import Changes
 
 RETIRED = ""  # the source of images whose folder now holds others
 

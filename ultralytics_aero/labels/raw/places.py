@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 SPLITS = ("train", "val", "test")
 SPLIT_WORDS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"} | {s: s for s in SPLITS}
@@ -15,6 +16,7 @@ _WORDS = "|".join(sorted(SPLIT_WORDS, key=len, reverse=True))
 _SPLIT = re.compile(rf"(?:visdrone\d*_(?:det|mot|vid)_)?({_WORDS})(?:set|data|20\d\d|_dev|_challenge)?")
 
 
+@lru_cache(4096)
 def bare(name: str) -> str:
     """Return what is left of a name to tell a flight or split by: `north` of `North_images`, nothing of `labels`."""
     return "_".join(re.findall(r"[^\W_]+", _CONTENT.sub("_", name.lower())))
@@ -33,6 +35,7 @@ def split_named(name: str, siblings: Iterable[str] = ()) -> str | None:
     return split if paired else None
 
 
+@lru_cache(4096)
 def _parted(name: str) -> tuple[str | None, list[str]]:
     words = re.findall(r"[^\W\d_]+", bare(name))
     splits = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import AeroError
-from .frames import class_key
-from .text import lines
+from ...errors import AeroError
+from ..frames import class_key
+from ..text import lines
 from .tree import Place, Tree
 
 LIST_NAMES = {"classes.txt", "labels.txt", "class_names.txt", "_darknet.labels"}

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..errors import AeroError
-from .places import SPLITS, bare, natural, split_named
+from ...errors import AeroError
+from .places import bare, natural, split_named
 from .tree import IMG_FORMATS, Place, Tree
 
 
@@ -29,10 +29,10 @@ class Source(Tree):
         here = self.place(label_file)
         word = (self.split_of_name(label_file) or bare(label_file.stem)) if whole else ""
         paths = [re.split(r"[\\/]+", name.strip()) for name in names]
-        candidates = [self._called(parts[-1]) for parts in paths]
+        candidates = [self.called(parts[-1]) for parts in paths]
         reached = {self.place(image) for images in candidates for image in images}
         home = next((place for place in ((*here, word), here) if place in reached), None)
-        if home is None and (*here, word) in self._images_by_place and word not in SPLITS:
+        if home is None and (*here, word) in self._images_by_place:
             home = (*here, word)
         folders = {image.parent for images in candidates for image in images if self.place(image) == home}
 
@@ -75,14 +75,24 @@ class Source(Tree):
         return pairs
 
     def frames_of(self, label_file: Path) -> list[Path]:
-        """Return in order the images of the one video that a file labels: in the folder of its name, or beside it."""
+        """Return in order the images of the one video that a file labels: in the folder of its name, or near it."""
         here, word = self.place(label_file), bare(label_file.stem)
         below = [p for p in self._images_by_place if p[: len(here)] == here and p not in self._labelled_places]
         places = [p for p in ((*here, word), here) if p in self._images_by_place] or (below if len(below) == 1 else [])
         return sorted(self._images_by_place[places[0]], key=natural) if places else []
 
-    def _called(self, name: str) -> list[Path]:
-        for spelling in name, re.sub("^[0-9a-f]{8}(-|__)", "", unquote(name)):  # as Label Studio names uploads
+    def sequence_of(self, label_file: Path) -> list[Path]:
+        """Return the images in a folder that is called as a label file is."""
+        here, word = self.place(label_file), bare(label_file.stem)
+        return self._images_by_place.get(here if here[-1:] == (word,) else (*here, word), [])
+
+    def called(self, name: str) -> list[Path]:
+        """Return the images of a file name or stem, in any flight."""
+        for spelling in (
+            name,
+            unquote(name),
+            re.sub("^[0-9a-f]{8}(-|__)", "", unquote(name)),
+        ):  # as Label Studio names uploads
             stem, _, suffix = spelling.lower().rpartition(".")
             if images := self._images_by_stem.get(stem if suffix in IMG_FORMATS else spelling.lower()):
                 return images
@@ -128,7 +138,7 @@ class Source(Tree):
 
     @cached_property
     def _labelled_places(self) -> set[Place]:
-        texts = (path for path in self.with_suffix("txt") if self._called(path.stem))
+        texts = (path for path in self.with_suffix("txt") if self.called(path.stem))
         return {self.place(path) for path in (*self.json, *self.xml, *texts)}
 
 

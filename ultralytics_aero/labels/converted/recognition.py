@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from .frames import Frame
+from ..frames import Frame
+from ..raw.tree import Tree
 from .manifest import UNKNOWN, Entry, Manifest
 from .pictures import is_blank
-from .tree import Tree
 
 
 def match(frames: list[Frame], digests: dict[Path, str], manifest: Manifest, tree: Tree) -> dict[Frame, Entry]:

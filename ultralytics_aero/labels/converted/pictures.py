@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..images import files
+from ...images import files
 
 SAMPLE = 4096  # bytes
 

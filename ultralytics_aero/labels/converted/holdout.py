@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from .frames import Frame, Labels, note
-from .places import natural
-from .tree import Place
+from ..frames import Frame, Labels, note
+from ..raw.places import natural
+from ..raw.tree import Place
 
 SHARE = 0.2  # of the training images, for val
 
@@ -97,10 +97,17 @@ def _choose(pool: list[Frame], flights: dict[Path, Place]) -> tuple[list[Frame],
         del classes[flight]
     if held:
         return held, f"the flight {taken[0]}" if len(taken) == 1 else f"{len(taken)} whole flights"
-    held = [frame for frames in groups.values() for frame in frames[len(frames) - int(SHARE * len(frames)) :]]
+    held = [frame for frames in groups.values() for frame in _end(frames)]
     if not held and len(pool) > 1:
         held = max(groups.values(), key=len)[-1:]
     return held, "the last of each flight"
+
+
+def _end(frames: list[Frame]) -> list[Frame]:
+    """Return a flight's last frames, or if they show nothing, as on the way home, the last that lead up to a label."""
+    count, labelled = int(SHARE * len(frames)), [i for i, frame in enumerate(frames, 1) if len(frame.boxes)]
+    end = labelled[-1] if labelled and labelled[0] + count <= labelled[-1] <= len(frames) - count else len(frames)
+    return frames[end - count : end]
 
 
 def _classes(frames: Iterable[Frame]) -> set[int]:

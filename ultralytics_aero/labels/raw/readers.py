@@ -4,12 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from ..errors import AeroError
-from ..images.files import image_size
-from . import classes, coco, cvat, declared, labelme, voc
-from .frames import Frame, Labels, class_key, clean, note, table
+from ...errors import AeroError
+from ...images.files import image_size
+from .. import coco, cvat, labelme, voc
+from ..frames import Frame, Labels, class_key, clean, note, table
+from . import classes, declared
 from .pairing import Source
 from .textfiles import SPARSE, TextFiles
 from .tree import CAMERA_FORMATS
@@ -29,7 +28,7 @@ def read(tree: Source, names: list[str] | None = None, only_visdrone: bool = Fal
     groups = list(texts.read_visdrone())
     if not only_visdrone:
         groups += [*coco.read(tree), *cvat.read(tree), *voc.read(tree), *labelme.read(tree), *texts.read_dota()]
-        groups += texts.read_yolo(names, {frame.image for g in groups for frame in g.frames if len(frame.boxes)})
+        groups += texts.read_yolo(names, [frame for group in groups for frame in group.frames])
     labels = _merge(groups, tree)
     note(labels.notes, "label files without an image", texts.orphans)
     if not labels.frames:
@@ -67,21 +66,23 @@ def _merge(groups: list[Labels], tree: Source) -> Labels:
     if nameless and any(group.names and not classes.unnamed(group.names) for group in groups):
         folder = Path(nameless[0].frames[0].label_file or "").parent
         raise AeroError(f"{folder}: has class numbers where other labels have names. Put a classes.txt in it")
-    seen: dict[tuple[Path, str | None], Frame] = {}
+    seen: dict[Path, Frame] = {}
     for group in groups:
         group.renumber(merged.names, classes.add(merged.names, group.names))
         for frame in group.frames:
-            split = frame.split or (tree.split_of(frame.label_file) if frame.label_file else None)
-            if (other := seen.setdefault((frame.image, split), frame)) is frame:
-                merged.frames.append(frame)
-            elif other.label_file == frame.label_file:
+            other = seen.setdefault(frame.image, frame)
+            if other is not frame and other.label_file == frame.label_file:
                 raise AeroError(f"{frame.label_file}: two of its images would be {frame.image}. Is one missing?")
-            elif not np.array_equal(other.boxes, frame.boxes):
-                raise AeroError(
-                    f"{frame.label_file}: labels {frame.image}, and so does {other.label_file}. Move one away"
-                )
+            if other is not frame and sorted(other.boxes.tolist()) != sorted(frame.boxes.tolist()):
+                raise AeroError(f"{frame.label_file}: labels {frame.image} otherwise than {other.label_file} does")
+            if other is frame or _split(other, tree) != _split(frame, tree):
+                merged.frames.append(frame)
     merged.layout = ", ".join(dict.fromkeys(group.layout for group in groups))
     return merged
+
+
+def _split(frame: Frame, tree: Source) -> str | None:
+    return frame.split or tree.split_of(frame.label_file or frame.image)
 
 
 def _account_for_the_rest(labels: Labels, groups: list[Labels], tree: Source) -> None:

@@ -3,13 +3,13 @@
 import hashlib
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..errors import AeroError
-from .documents import has_sign, load_json, load_xml, load_yaml
+from ...errors import AeroError
+from ..documents import has_sign, load_json, load_xml, load_yaml
 from .places import SPLITS, bare, split_named
 
 MANIFEST = ".aero-convert.json"  # marks a folder as our output
@@ -29,22 +29,18 @@ class Tree:
         self.root = root = Path(os.path.abspath(root))  # noqa: PTH100 (a link's own name may give the split)
         self.files: list[Path] = []
         self.passed_over: list[Path] = []  # folders that repeat others
-        self._places: dict[Path, Place] = {root: ()}
+        self.folders: dict[Path, list[str]] = {}  # with the names of their subfolders
         seen = set()
         for folder, children, names in os.walk(root, followlinks=True, onerror=_unreadable):
             here = Path(folder)
-            above = {parent.resolve() for parent in here.parents} if here.is_symlink() else ()
-            if here.resolve() in above or (here.resolve(), self._places[here]) in seen:
+            if here.resolve() in seen or (MANIFEST in names and here != root):
                 children.clear()
                 continue
-            seen.add((here.resolve(), self._places[here]))
+            seen.add(here.resolve())
             shown = sorted(name for name in children if not name.startswith((".", "__MACOSX", "@eaDir")))
-            copies = [name for name in shown if "normal_json" in shown and _HIT_UAV_COPIES.fullmatch(name)]
+            copies = [name for name in shown if _HIT_UAV_COPIES.fullmatch(name)] if "normal_json" in shown else []
             self.passed_over += [here / name for name in copies]
-            children[:] = [name for name in shown if name not in copies and not (here / name / MANIFEST).exists()]
-            for name in children:
-                word = "" if (here.name, name) == ("ImageSets", "Main") else split_named(name, children) or bare(name)
-                self._places[here / name] = (*self._places[here], word) if word else self._places[here]
+            self.folders[here] = children[:] = [name for name in shown if name not in copies]
             self.files += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
@@ -76,7 +72,11 @@ class Tree:
     def _labels(self, kind: str) -> list[Path]:
         """An empty file is a lost label file if it is named like one."""
         stems = {image.stem for image in self.images}
-        named = {p for p in self.with_suffix(kind) if p.stem in stems or p.stem.startswith("instances_")}
+        named = {
+            p
+            for p in self.with_suffix(kind)
+            if p.stem in stems or re.search("annotations|instances", str(p.parts[-2:]))
+        }
         return [p for p in self.with_suffix(kind) if has_sign(p, kind) or (p in named and not p.stat().st_size)]
 
     @cached_property
@@ -88,6 +88,24 @@ class Tree:
             if isinstance(config, dict) and ("names" in config or config.keys() >= {"train", "val"}):
                 found[path.parent] = path, config
         return dict(found.values())
+
+    @cached_property
+    def _places(self) -> dict[Path, Place]:
+        """Folders that each hold images and labels are different flights, even if called `coco` and `yolo`."""
+        pictured, labelled = (
+            {above for folder in {path.parent for path in files} for above in (folder, *folder.parents)}
+            for files in (self.images, self.with_suffix("json", "txt", "xml"))
+        )
+        places: dict[Path, Place] = {self.root: ()}
+        for here, children in self.folders.items():
+            words = {name: split_named(name, children) or bare(name) for name in children}
+            whole = Counter(word for name, word in words.items() if here / name in pictured and here / name in labelled)
+            for name, word in words.items():
+                if whole[word] > 1 and word not in SPLITS and here / name in pictured:
+                    word = name.lower()
+                listing = (here.name, name) == ("ImageSets", "Main")
+                places[here / name] = (*places[here], word) if word and not listing else places[here]
+        return places
 
     def place(self, path: Path) -> Place:
         """Return the flights and splits that a file is filed under: the same for `a/images/` and `labels/a/`."""

@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
-from .frames import Frame
+from ..frames import Frame
+from ..writer import Changes
+from ..yolo import format_rows
 from .manifest import KINDS, UNKNOWN, Entry, load
 from .pictures import digest
-from .writer import Changes
-from .yolo import format_rows
 
 
 def texts_of(frame: Frame) -> dict[str, str]:

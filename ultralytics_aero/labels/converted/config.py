@@ -6,14 +6,14 @@ from typing import Any
 
 import yaml
 
-from ..errors import AeroError
-from . import classes
-from .documents import load_json, load_yaml
-from .frames import Frame, Labels, class_key
+from ...errors import AeroError
+from ..documents import load_json, load_yaml
+from ..frames import Frame, Labels, class_key
+from ..raw import classes
+from ..raw.places import SPLITS
+from ..text import read_text
 from .manifest import COCO_IDS, CONFIG, UNKNOWN, Entry, Manifest
 from .pictures import digest
-from .places import SPLITS
-from .text import read_text
 
 
 class Config:

@@ -8,12 +8,12 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..errors import AeroError
-from ..images.files import verify
-from .classes import names_in
-from .documents import load_json, load_yaml
+from ...errors import AeroError
+from ...images.files import verify
+from ..documents import load_json, load_yaml
+from ..raw.classes import names_in
+from ..raw.tree import MANIFEST
 from .pictures import digest
-from .tree import MANIFEST
 
 FORMAT = 2
 CONFIG = "data.yaml"

@@ -1,0 +1,1 @@
+"""A raw dataset: its flights, tools, class lists and declared splits."""
