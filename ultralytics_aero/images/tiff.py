@@ -24,11 +24,11 @@ class Tiff:
         self.numbers = _full_pages(path, stat.st_mtime_ns, stat.st_size) if len(file.pages) > 1 else [0]
 
     def page(self, index: int) -> Any:
-        return self.file.pages[self.numbers[index]]
+        return self.file.pages[self.numbers[index]].aspage()
 
     @cached_property
     def pages(self) -> list[Any]:
-        return [self.file.pages[number] for number in self.numbers]
+        return [self.page(index) for index in range(len(self.numbers))]
 
     @cached_property
     def in_lines(self) -> bool:
@@ -87,7 +87,7 @@ class Tiff:
                 gap = gap.astype(values.dtype) if values.dtype.kind == "f" else gap
             masks.append(((values != gap) & (values == values)).any(2))
         for number in range(self.numbers[index] + 1, [*self.numbers, len(self.file.pages)][index + 1]):
-            if (other := self.file.pages[number]).is_mask and not other.is_reduced:
+            if (other := self.file.pages[number].aspage()).is_mask and not other.is_reduced:
                 masks.append(_samples(other).any(2))
         if not index and (beside := Path(f"{self.file.filehandle.path}.msk")).is_file():
             with TiffFile(beside) as file:
@@ -100,7 +100,8 @@ class Tiff:
 def _full_pages(path: Path, *_version: int) -> list[int]:
     """Return which of a file's directories are pages. It is kept, because a recording is opened once for each."""
     with TiffFile(path) as file:
-        return [number for number, page in enumerate(file.pages) if not page.is_reduced and not page.is_mask] or [0]
+        pages = (page.aspage() for page in file.pages)
+        return [number for number, page in enumerate(pages) if not page.is_reduced and not page.is_mask] or [0]
 
 
 def _samples(page: Any) -> np.ndarray:
