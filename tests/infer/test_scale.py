@@ -7,6 +7,8 @@ from infer import ground
 from ultralytics import YOLO
 
 from ultralytics_aero.infer.detector import Detector
+from ultralytics_aero.infer.merging import View
+from ultralytics_aero.infer.scale import Scale
 from ultralytics_aero.labels import split
 
 SHEET, ENLARGED = ground.sheet(), ground.frame(zoom=3)
@@ -37,6 +39,28 @@ def test_more_of_both_is_shrunk_and_tiled(model):
     (result,) = model.predict(cv2.resize(picture, None, fx=4, fy=4))
     assert ground.hits(result, truth * 4) == len(result) == 45
     assert 0.17 < model.predictor.found[0].zoom < 0.4
+
+
+@pytest.mark.parametrize(
+    ("scores", "count", "expected"),
+    [
+        ([0, 0, 0, 0, 0], 9, 1),
+        ([0.9, 0, 0, 0, 0], 9, 1),  # imagined at one scale
+        ([0.8, 0.8, 0, 0, 0], 9, None),
+        ([0.8, 0.8, 0, 0, 0], 1, 1),  # a single look-alike on wide ground
+        ([0.4, 0.6, 0.8, 0, 0], 9, 0.24),  # too large to be recognised from the fourth on
+    ],
+)
+def test_the_zoom_stops_only_for_objects_that_two_scales_agree_on(scores, count, expected):
+    """The `scores` of `count` objects at the zooms 0.11, 0.19, 0.33, 0.58 and 1."""
+
+    def look(windows, zoom):
+        score = scores[round(4 + 4 * np.log(zoom) / np.log(9))]
+        boxes = np.array([[10 + 20 * i, 10, 25 + 20 * i, 40, score, 0] for i in range(count)], float)
+        return [View(window, boxes) for window in windows]
+
+    (whole,) = look(np.array([[0, 0, 2304, 2304]]), 1 / 9)
+    assert Scale(1 / 9, 1, (256, 256), 24).choose(whole, look) == pytest.approx(expected, abs=0.02)
 
 
 def test_the_one_person_on_empty_ground_is_found(model):

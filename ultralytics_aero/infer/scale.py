@@ -20,7 +20,7 @@ from .output import LIKELY
 FAINT = 0.1  # boxes above this score say where to look
 STEP, FIRST_WINDOWS, WINDOWS = 1.75, 2, 3
 # Evidence is the sum of (score - LIKELY)³, in which a box of 0.8 counts ten times as much as one of 0.5.
-NOISE, SOME, PLENTY = 0.02, 0.03, 1.0
+NOISE, SOME, PLENTY = 0.02, 0.03, 0.8
 WORTHWHILE = 0.15  # a step pays if the evidence grows as this power of the zoom, or faster
 OVERSHOOT = 1.15  # scores estimate IoU, so they still rise a little beyond the zoom that is most accurate
 SAME = 1.2  # zooms within this ratio do about as well
@@ -58,10 +58,12 @@ class Scale:
     def _peak(self, whole: View, look: Look) -> float:
         """Return the zoom at which zooming further stops paying."""
         least, most, ratio = self.zooms[0], self.zooms[-1], self.zooms[1] / self.zooms[0]
-        earlier = math.inf
-        for step, (before, after, both) in enumerate(self._steps(whole, look)):
+        # The more ground a frame may cover, the likelier it holds a roof or a rock that passes for an object.
+        earlier, enough = math.inf, min(SOME * max(most / least / 3, 1) ** 3, PLENTY)
+        for step, (before, after, _) in enumerate(self._steps(whole, look)):
             growth = math.log((after + NOISE) / (before + NOISE), ratio) - WORTHWHILE
-            if growth < 0 and both > SOME:
+            # What only one scale shows may be imagined, so the evidence must have held over this step or the last.
+            if growth < 0 and self.evidence[max(step - 1, 0) : step + 1, 2].max() > enough:
                 if not step:
                     return least
                 # Between the middles of this step and the one before, where the growth passes zero.
