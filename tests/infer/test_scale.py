@@ -48,7 +48,7 @@ def test_more_of_both_is_shrunk_and_tiled(model):
         ([0.9, 0, 0, 0, 0], 9, 1),  # imagined at one scale
         ([0.8, 0.8, 0, 0, 0], 9, None),
         ([0.8, 0.8, 0, 0, 0], 1, 1),  # a single look-alike on wide ground
-        ([0.4, 0.6, 0.8, 0, 0], 9, 0.24),  # too large to be recognised from the fourth on
+        ([0.4, 0.75, 0.8, 0, 0], 9, 0.24),  # too large to be recognised from the fourth on
     ],
 )
 def test_the_zoom_stops_only_for_objects_that_two_scales_agree_on(scores, count, expected):
@@ -57,7 +57,7 @@ def test_the_zoom_stops_only_for_objects_that_two_scales_agree_on(scores, count,
     def look(windows, zoom):
         score = scores[round(4 + 4 * np.log(zoom) / np.log(9))]
         boxes = np.array([[10 + 20 * i, 10, 25 + 20 * i, 40, score, 0] for i in range(count)], float)
-        return [View(window, boxes) for window in windows]
+        return [View(window, boxes[(boxes[:, :2] > window[:2]).all(1)]) for window in windows]
 
     (whole,) = look(np.array([[0, 0, 2304, 2304]]), 1 / 9)
     assert Scale(1 / 9, 1, (256, 256), 24).choose(whole, look) == pytest.approx(expected, abs=0.02)
