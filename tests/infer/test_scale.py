@@ -107,6 +107,13 @@ def test_a_video_keeps_its_scale_over_empty_ground(frame_by_frame, weights, prob
     assert views[-1] > 1
 
 
+def test_a_video_follows_a_climb(model, tmp_path):
+    high = ground.sheet(3, 3)
+    file = ground.video(tmp_path / "climb.avi", [ground.frame(spots=ground.SPOTS[:1], zoom=3)[0]] + [high[0]] * 9)
+    views = [model.predictor.views[0] for _ in model.predict(file, stream=True)]
+    assert views == [1] * 8 + [12] * 2  # at the second probe that asks for it
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_exports_choose_alike(dynamic, weights):

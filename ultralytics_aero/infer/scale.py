@@ -26,6 +26,7 @@ OVERSHOOT = 1.15  # scores estimate IoU, so they still rise a little beyond the 
 SAME = 1.2  # zooms within this ratio do about as well
 # A video is probed again after so many frames, and earlier evidence then keeps this weight.
 SURE_FRAMES, UNSURE_FRAMES, MEMORY = 30, 4, 0.7
+CHANGE = 1.3  # its zoom changes when two probes in a row ask for one that differs by this ratio
 
 # The network: from (n, 4) xyxy windows of the frame and a zoom to each window's view, all in the frame's pixels.
 Look = Callable[[np.ndarray, float], list[View]]
@@ -40,7 +41,7 @@ class Scale:
         self.window, self.object_side = np.array(window[::-1]), object_side
         self.evidence = np.zeros((len(self.zooms) - 1, 3))  # of each step: before it, after it, and seen in both
         self.zoom: float | None = None
-        self.wait = 0
+        self.wait, self.doubted = 0, False
 
     def choose(self, whole: View, look: Look) -> float | None:
         """Return the zoom for the next frame, or None if its whole-frame pass is enough."""
@@ -49,9 +50,11 @@ class Scale:
             remembered = self.evidence[:, 2].sum()
             zoom = self._peak(whole, look)
             seen = self.evidence[:, 2].sum() - remembered > SOME  # empty ground is never a reason to shrink
-            if self.zoom is None or zoom > self.zoom * SAME or (zoom < self.zoom / SAME and seen):
+            differs = self.zoom is not None and (zoom > self.zoom * CHANGE or (zoom < self.zoom / CHANGE and seen))
+            if self.zoom is None or (differs and self.doubted):
                 self.zoom = zoom
-            self.wait = SURE_FRAMES if self.evidence[:, 2].max() > PLENTY else UNSURE_FRAMES
+            self.doubted = differs and not self.doubted
+            self.wait = SURE_FRAMES if self.evidence[:, 2].max() > PLENTY and not differs else UNSURE_FRAMES
         self.wait -= 1
         return None if self.zoom == self.zooms[0] else self.zoom
 
