@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 from support import shake
-from torch import nn
 from ultralytics.nn.modules.transformer import MSDeformAttn
 
 from ultralytics_aero.nn import AeroDecoder
@@ -24,9 +23,8 @@ def head(nc=3, queries=50):
 @pytest.mark.parametrize("nc", [1, 10, 80])
 def test_class_prior_is_one_percent(nc):
     decoder = head(nc)
-    nn.init.zeros_(decoder.enc_score_head.weight)
-    scores = Predictions(*decoder.eval()(maps(64, 64))[1]).logits.sigmoid()
-    torch.testing.assert_close(scores, torch.full_like(scores, 0.01), atol=0.004, rtol=0)
+    for layer in decoder.enc_score_head, *decoder.dec_score_head:
+        torch.testing.assert_close(layer.bias.sigmoid(), torch.full((nc,), 0.01))
 
 
 @pytest.mark.parametrize(("height", "width"), [(64, 96), (2176, 3840)])

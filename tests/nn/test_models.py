@@ -19,7 +19,7 @@ def size(config, nc):
 def test_aerortd_has_the_papers_size():
     parameters, gflops = size(yaml_model_load("aerortd.yaml"), 3)
     assert parameters == pytest.approx(15_762_572, rel=0.01)
-    assert 40 < gflops <= 53
+    assert gflops == pytest.approx(49.0, abs=0.1)  # the paper has 50.9; docs/models.md gives our reading
 
 
 def test_aero_n_is_small():
@@ -60,7 +60,7 @@ def test_only_the_matcher_reads_from_the_device(monkeypatch):
         "ultralytics_aero.nn.loss.match", lambda *_: calls.append(1) or torch.zeros(3, 9).long().to("meta")
     )
     rows = np.array([[0, 1, 0.5, 0.5, 0.1, 0.1]] * 3, np.float32)
-    AeroModel("aero-n.yaml", verbose=False).to("meta")({"img": torch.rand(2, 3, 64, 64).to("meta"), "rows": rows})[
+    AeroModel("aero-n.yaml", verbose=False).to("meta")({"img": torch.rand(2, 3, 64, 64).to("meta"), "label_table": rows})[
         0
     ].backward()
     assert calls == [1]

@@ -89,7 +89,7 @@ class AeroDataset(YOLODataset):
         self.frames: dict[str, Frame] = {}
         labels, notes = [], Counter[str]()
         for image, file in zip(self.im_files, self.label_files, strict=True):
-            frame = self.frames[image] = yolo.read_frame(Path(image), classes, Path(file))
+            frame = self.frames[image] = yolo.read_frame(Path(image), classes, Path(file), "kpt_shape" in self.data)
             frame.boxes = clean(frame.boxes, frame.size, notes)
             notes["images without a label file, kept as background"] += not Path(file).is_file()
             labels.append(

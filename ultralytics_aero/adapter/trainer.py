@@ -28,7 +28,7 @@ from .validator import AeroValidator
 from .windows import WindowDataset
 
 SURVEYED_FRAMES = 500  # from which the input size is chosen
-VALIDATED_PIXELS = 32 * 640 * 640  # at a time
+VALIDATED_PIXELS = 10 * 640 * 640  # at a time
 
 
 class AeroTrainer(DurableTrainer):
@@ -92,7 +92,7 @@ class AeroTrainer(DurableTrainer):
             return
         files = image_files(self.data["train"])
         frames = [
-            yolo.read_frame(Path(file), yolo.MOST_UNNAMED_CLASSES)
+            yolo.read_frame(Path(file), yolo.MOST_UNNAMED_CLASSES, keypoints="kpt_shape" in self.data)
             for file in files[:: 1 + len(files) // SURVEYED_FRAMES]
         ]
         for frame in frames if self.args.classes is not None else ():
@@ -173,7 +173,9 @@ class AeroTrainer(DurableTrainer):
         if not self.args.time and (sentence := self.forecast.step(left)):
             LOGGER.info(f"\n{sentence}")
         if self.on_cpu:
-            unwrap_model(self.model).model[-1].decoded_share = recipe.decoded_share(self._progress())
+            unwrap_model(self.model).model[-1].decoded_share = recipe.decoded_share(
+                self.batches_done - 1, self._progress()
+            )
         batch["label_table"] = label_table(batch)  # before the labels move to the device
         if self.args.channels_last is False or self.device.type not in {"cpu", "cuda"}:
             batch["img"] = batch["img"].contiguous()

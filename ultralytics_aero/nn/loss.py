@@ -60,7 +60,9 @@ class AeroLoss:
         if isinstance(out, Dense):
             total = self._dense_loss(out, targets)
         else:
-            total = self._decoder_loss(out, out.decoded or targets)
+            decoded = out.decoded or targets
+            # By their share of the batch, or the noise of a few images would drown the dense loss of all.
+            total = self._decoder_loss(out, decoded) * (len(decoded.counts) / len(targets.counts))
             if out.dense:
                 total += self._dense_loss(out.dense, targets)
         return torch.stack([gain * total[i] for i, gain in enumerate(self.gains.values())]).sum(), self.shown

@@ -86,7 +86,6 @@ class AeroModel(RTDETRDetectionModel):
         """Take every tensor that has a counterpart in another model, wherever its layer stands there."""
         source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
         aligned = transfer.align(source, self)
-        transfer.adopt_scoring(aligned.model[-1], self.model[-1])
         super().load(aligned, verbose=False)
         taken, total = transfer.complete(aligned, self), sum(p.numel() for p in self.parameters())
         if verbose:

@@ -39,12 +39,6 @@ def align(source: Any, target: Any) -> Any:
     return aligned
 
 
-def adopt_scoring(source: nn.Module, target: AeroDecoder) -> None:
-    """Make a new head's layers score as those whose weights they are about to take."""
-    if isinstance(source, RTDETRDecoder) and source.hidden_dim == target.hidden_dim:
-        target.reset_scores(getattr(source, "corrects", False))
-
-
 @torch.no_grad()
 def complete(aligned: Any, target: Any) -> int:
     """Finish what Ultralytics' `load` began, and return the number of parameters that were transferred."""

@@ -23,7 +23,7 @@ DEFAULTS = {
 }
 # Ultralytics' rate of 0.01 suits only its SGD variants.
 ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}
-BY_OPTIMIZER = {"auto": {"lr0": 4e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
+BY_OPTIMIZER = {"auto": {"lr0": 3e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
 DECAY_SHARE = 0.5
 CPU_WINDOW, DEVICE_WINDOW = 192, 384  # a CPU learns most from small steps, on which an accelerator would idle
 NORM_MOMENTUM = 0.1  # at Ultralytics' 0.03, a run of a hundred steps is validated with statistics from before it began
@@ -48,9 +48,13 @@ def rate(progress: float, final: float, cosine: bool) -> float:
     return final + (1 - final) * height
 
 
-def decoded_share(progress: float) -> float:
-    """Return the share of a CPU's batch that trains the decoder too. It matters most once the proposals are good."""
-    return 0.25 if progress < 0.8 else 0.5
+def decoded_share(step: int, progress: float) -> float:
+    """Return the share of a CPU's batch that trains the decoder too, at a step of an epoch.
+
+    The decoder takes a third of a step even on a quarter of the crops, and has little to learn until the proposals
+    are good. So it mostly waits for the end of the run.
+    """
+    return 0.25 if step % 4 == 0 or progress > 0.7 else 0.0
 
 
 def average_decay(updates: int) -> float:

@@ -19,7 +19,6 @@ from .outputs import Dense, Predictions, stack
 from .targets import Targets, send
 
 CLASS_PRIOR = 0.01
-DENOISING_LOGIT = -3.0  # where a denoising query's scores start
 FRAME_CELLS = 8400  # cells of a 640×640 input, for which `queries` is stated
 
 
@@ -49,7 +48,6 @@ class AeroDecoder(RTDETRDecoder):
     floor: float | None = None  # if set, an image gets a query for each proposal above this score, not `num_queries`
     fewest = 16  # and at least this many
     decoded_share = 1.0  # of a training batch. The other images teach only the proposals, at a fraction of the cost
-    corrects = False  # whether layers correct the proposal's scores. Those of format 1 score from scratch
 
     def __init__(
         self,
@@ -65,15 +63,8 @@ class AeroDecoder(RTDETRDecoder):
         super().__init__(nc, c1, width, queries, points, heads, layers, ffn)
         for layer in self.decoder.layers:
             layer.cross_attn = DeformableAttention(width, len(c1), heads, points)
-        self.reset_scores(corrects=True)
-
-    def reset_scores(self, corrects: bool) -> None:
-        """Start every class at `CLASS_PRIOR`, in layers that correct the proposals' scores or score from scratch."""
-        self.corrects, prior = corrects, math.log(CLASS_PRIOR / (1 - CLASS_PRIOR))
-        nn.init.constant_(self.enc_score_head.bias, prior)
-        for scores in self.dec_score_head:
-            nn.init.constant_(scores.bias, 0 if corrects else prior)
-            nn.init.normal_(scores.weight, std=0.01)
+        for scores in (self.enc_score_head, *self.dec_score_head):
+            nn.init.constant_(scores.bias, math.log(CLASS_PRIOR / (1 - CLASS_PRIOR)))
 
     def forward(self, x: list[Tensor], batch: Targets | None = None) -> Any:
         """Return what the loss reads in training, `detections, scores` when exported, and otherwise `detections, raw`."""
@@ -134,15 +125,15 @@ class AeroDecoder(RTDETRDecoder):
         proposal_boxes = geometry.refine(cells.anchors[chosen], self.enc_bbox_head(embed))
         boxes, logits = proposal_boxes, proposal_logits
         if self.training:
-            embed, boxes, logits = embed.detach(), boxes.detach(), logits.detach()
+            embed, boxes = embed.detach(), boxes.detach()
         if denoising:
             embed = torch.cat([self.denoising_class_embed(denoising.classes), embed], 1)
             boxes = torch.cat([denoising.boxes, boxes], 1)
-            logits = F.pad(logits, (0, 0, denoising.boxes.shape[1], 0), value=DENOISING_LOGIT)
+            logits = F.pad(logits, (0, 0, denoising.boxes.shape[1], 0))
         elif self.training:  # DDP needs a gradient for every parameter
             embed = embed + 0 * self.denoising_class_embed.weight.sum()
 
-        size, start, stages, undetached = geometry.frame_size(cells.anchors), logits, [], boxes
+        size, stages, undetached = geometry.frame_size(cells.anchors), [], boxes
         groups = Neighbourhoods.of(boxes[0].detach()) if crowded else Everyone()
         for layer, box_head, score_head in zip(
             self.decoder.layers, self.dec_bbox_head, self.dec_score_head, strict=True
@@ -161,7 +152,7 @@ class AeroDecoder(RTDETRDecoder):
             read = layer.cross_attn(embed, boxes / size, cells.features, cells.shapes)
             embed = layer.forward_ffn(layer.norm2(embed + read))
             deltas, logits = box_head(embed), score_head(embed).float()
-            logits, refined = logits + start if self.corrects else logits, geometry.refine(boxes, deltas)
+            refined = geometry.refine(boxes, deltas)
             # As in RT-DETR, a layer's box loss also reaches the layer before it.
             stages.append((geometry.refine(undetached, deltas) if self.training else refined, logits))
             undetached, boxes = refined, refined.detach()
