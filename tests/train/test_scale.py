@@ -19,7 +19,7 @@ def frames(length, side):
         (1920, 34.5, (1280, 0)),
         (3840, 400, (640, 0)),
         (1920, 10, (1920, 0)),
-        (5472, 50, (2528, 0)),
+        (5472, 50, (2496, 0)),
         (5472, 20, (1024, 1024)),
     ],
 )
@@ -29,7 +29,7 @@ def test_the_scale_follows_the_objects(length, side, expected):
 
 def test_fine_tuning_shows_objects_at_the_size_that_the_checkpoint_knows():
     assert scale.choose(frames(640, 20), 1280, 41.0, may_tile=True) == (1280, 0)
-    assert scale.choose(frames(1920, 60), 1344, 25.0, may_tile=True) == (800, 0)
+    assert scale.choose(frames(1920, 60), 1344, 25.0, may_tile=True) == (768, 0)
     assert scale.choose(frames(3840, 400), 1024, None, may_tile=True) == (1024, 0)
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..images import resize
 from ..labels.frames import Frame
 
 OBJECT_SIDE = 23  # pixels; the median object's √area at which more pixels stop paying for their time
 SMALLEST_INPUT, LARGEST_INPUT = 640, 2048
+STEP = 64  # sizes are rounded down to this, so that a frame is not enlarged by a few pixels
 TILE = 1024  # for frames that need their own resolution and are larger than that
 
 
@@ -43,7 +43,7 @@ def choose(frames: Sequence[Frame], start: int, object_side: float | None, may_t
         return Scale(start, 0)
     if may_tile and wanted > max(LARGEST_INPUT, native / 1.5):
         return Scale(TILE, TILE)
-    return Scale(resize.round_up(wanted), 0)
+    return Scale(max(round(wanted) // STEP * STEP, smallest), 0)
 
 
 def window(lengths: np.ndarray, classes: np.ndarray, smallest: int) -> float:
