@@ -16,9 +16,9 @@ from ultralytics.engine.model import Model
 from ultralytics_aero import cli, shipped
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {page.name: page for page in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")))}
 # These install, download or take minutes. The program that runs without us has a test of its own.
-ELSEWHERE = r"pip |python3 -m venv|\.ci/run|aero demo|aero import|python tools/|import cv2"
+ELSEWHERE = r"pip |python3 -m venv|\.ci/run|pytest|aero demo|aero check|aero import|python tools/|import cv2"
 
 
 def steps(page):
@@ -72,6 +72,7 @@ def desk(scenes, datasets, tmp_path, monkeypatch):
     return supply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if any(steps(page))])
 def test_a_pages_commands_run_in_order(name, desk, tmp_path, monkeypatch):
     for language, command in steps(PAGES[name]):

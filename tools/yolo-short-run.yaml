@@ -1,4 +1,4 @@
-# Settings for the host's YOLO models on a budget of minutes: every batch is a step, and there is next to no warm-up.
+# Settings for Ultralytics' YOLO models on a budget of minutes: every batch is a step, and there is next to no warm-up.
 optimizer: MuSGD
 momentum: 0.9
 batch: 4

@@ -1,4 +1,4 @@
-# RT-DETR-R18, the baseline of both papers. It ends in the host's head, so the host trains and runs it.
+# RT-DETR-R18, the baseline of both papers. It ends in Ultralytics' head, so Ultralytics trains and runs it.
 
 nc: 80
 
