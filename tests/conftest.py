@@ -1,9 +1,9 @@
 import atexit
+import logging
 import os
 import runpy
 import shutil
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -36,7 +36,7 @@ def seeded_in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def datasets(tmp_path, monkeypatch):
-    """An empty folder that stands in for the host's datasets folder."""
+    """An empty folder that stands in for Ultralytics' datasets folder."""
     monkeypatch.setattr("ultralytics.utils.DATASETS_DIR", tmp_path / "datasets")
     (tmp_path / "datasets").mkdir()
     return tmp_path / "datasets"
@@ -57,31 +57,12 @@ def scenes(tmp_path_factory):
     return write_dataset(tmp_path_factory.mktemp("scenes"), 16, 8, (96, 128))
 
 
-@pytest.fixture(scope="session")
-def briefly_trained(scenes, tmp_path_factory):
-    """A function from a YAML to its checkpoint after a few steps, which give every weight and statistic a value."""
-    from support import QUICK
-    from ultralytics import YOLO
+@pytest.fixture
+def log(caplog):
+    """What Ultralytics' logger is told."""
+    from ultralytics.utils import LOGGER
 
-    @cache
-    def train(name):
-        model = YOLO(name)
-        model.train(data=scenes, project=tmp_path_factory.mktemp("brief"), **QUICK | {"batch": 4, "epochs": 2})
-        return model.trainer.last
-
-    return train
-
-
-@pytest.fixture(scope="session")
-def demo_run(tmp_path_factory):
-    """The folder of a short `aero demo`, and what it printed."""
-    from support import run
-
-    out = tmp_path_factory.mktemp("demo")
-    return out, run("aero", "demo", f"out={out}", "epochs=5").stdout
-
-
-@pytest.fixture(scope="session")
-def trained(demo_run):
-    """A checkpoint of `aero-n` that detects, and its dataset."""
-    return demo_run[0] / "train/weights/best.pt", demo_run[0] / "scenes/data.yaml"
+    LOGGER.addHandler(caplog.handler)
+    with caplog.at_level(logging.INFO, LOGGER.name):
+        yield caplog
+    LOGGER.removeHandler(caplog.handler)

@@ -5,15 +5,18 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import requires
 from pathlib import Path
 
 import numpy as np
 import torch
+from packaging.requirements import Requirement
 from PIL import Image
 
 from ultralytics_aero import shipped
 
 OURS = sorted(path.name for path in (shipped.CFG / "models").iterdir() if path.name != "rtdetr-r18.yaml")
+STORED = Path(__file__).parent / "stored"
 QUICK = {"imgsz": 128, "epochs": 1, "batch": 8, "plots": False, "device": "cpu"}
 
 
@@ -24,6 +27,11 @@ def run(program, *args, ok=True, **env):
     assert (done.returncode == 0) == ok, done.stdout[-3000:] + done.stderr[-3000:]
     assert "NETWORK CALL" not in done.stderr
     return done
+
+
+def declared():
+    """The requirements that the installed package has, with those of its extras."""
+    return list(map(Requirement, requires("ultralytics-aero")))
 
 
 def snapshot(folder):
@@ -40,6 +48,24 @@ def shake(module):
                 m.running_mean.normal_(0, 0.2)
                 m.running_var.uniform_(0.5, 2)
     return module.eval()
+
+
+def as_if_trained(name):
+    """Return a YAML's model with a value in every weight, and batch norms that fit their inputs as trained ones do."""
+    from ultralytics import YOLO
+    from ultralytics.nn.tasks import yaml_model_load
+    from ultralytics.utils import YAML
+
+    YAML.save(Path(name).name, yaml_model_load(name) | {"nc": 2})
+    model = YOLO(Path(name).name)
+    with torch.no_grad():
+        for p in model.model.parameters():
+            p.add_(torch.randn_like(p) * 0.01)
+        for norm in (m for m in model.model.modules() if isinstance(m, torch.nn.BatchNorm2d)):
+            norm.momentum = 1.0
+        model.model.train()(torch.rand(4, 3, 128, 128))
+    model.model.eval()
+    return model
 
 
 def put(path, text):

@@ -1,18 +1,7 @@
-import re
-
 import pytest
 from support import write_voc
 
 from ultralytics_aero.cli import VERBS, main
-
-
-@pytest.mark.slow
-def test_the_demo_learns_and_names_its_pictures(demo_run):
-    folder, output = demo_run
-    assert float(re.search(r"mAP50 ([\d.]+) on the generated val split", output)[1]) > 60
-    pictures = list((folder / "pictures").iterdir())
-    assert len(pictures) == 4
-    assert all(str(picture) in output for picture in pictures)
 
 
 def test_convert_takes_names_that_look_like_numbers(tmp_path):

@@ -15,6 +15,7 @@ DEVICE = os.environ.get("AERO_TEST_DEVICE", "cpu")
 
 
 @pytest.mark.parametrize("amp", ["bf16", "fp16", "fp32"])
+@pytest.mark.slow
 def test_every_block_trains_to_finite_losses(amp, scenes, request, monkeypatch):
     monkeypatch.setattr("ultralytics.engine.trainer.check_amp", lambda _: DEVICE != "cpu")  # it downloads a model
     model = YOLO(request.config.rootpath / "tests/nn/every-block.yaml")

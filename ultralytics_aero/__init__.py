@@ -3,13 +3,14 @@
 Every Python start imports this file, so it imports nothing itself: public names load on first use.
 """
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 
 _EXPORTS = {
     "AeroError": "errors",
     "benchmark": "benchmarking.run",
+    "check": "quickstart.check",
     "convert": "labels.convert",
-    "demo": "quickstart",
+    "demo": "quickstart.demo",
     "evaluate": "metrics.saved",
     "import_weights": "train.published",
     "prune": "pruning.run",
@@ -17,6 +18,7 @@ _EXPORTS = {
     "register_block": "nn.registry",
 }
 __all__ = list(_EXPORTS)
+_NEED_THE_PLUGIN = {"benchmark", "import_weights", "prune"}  # even where Python did not start it
 
 TYPE_CHECKING = False  # importing `typing` would cost every start several milliseconds
 if TYPE_CHECKING:
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
     from .nn.registry import register_block as register_block
     from .plugin import register as register
     from .pruning.run import prune as prune
-    from .quickstart import demo as demo
+    from .quickstart.check import check as check
+    from .quickstart.demo import demo as demo
     from .train.published import import_weights as import_weights
 
 
@@ -36,4 +39,6 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
+    if name in _NEED_THE_PLUGIN:
+        import_module(f"{__name__}.plugin").register()
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

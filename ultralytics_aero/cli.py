@@ -14,6 +14,7 @@ from .errors import AeroError, one_line
 # Each verb has a public function, which is imported only when it is used, and an example.
 VERBS = {
     "demo": ("demo", "[out=DIR]", "Train, validate and predict on generated scenes."),
+    "check": ("check", "[device=DEVICE]", "Prove that this installation predicts, trains and exports."),
     "convert": ("convert", "source=DIR out=DIR", "Convert labelled images from any common labelling tool."),
     "eval": ("evaluate", "results=PATH data=PATH [protocol=coco|visdrone] [json=FILE]", "Score saved detections."),
     "benchmark": ("benchmark", "models=A,B data=YAML [epochs=N | time=HOURS]", "Compare models on equal terms."),

@@ -7,7 +7,7 @@ class AeroError(Exception):
     """Something the user can put right. The message is one line that names the file or argument, and the cause."""
 
 
-class HostError(AeroError):
+class CompatibilityError(AeroError):
     """The installed Ultralytics lacks something that this package builds on."""
 
 

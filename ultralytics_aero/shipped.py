@@ -11,7 +11,7 @@ WEIGHTS = _PACKAGE / "weights"
 
 @cache
 def files() -> dict[str, Path]:
-    """Map bare names to files. Names match exactly, because the host's `VisDrone.yaml` differs only by case."""
+    """Map bare names to files. Names match exactly, because Ultralytics' `VisDrone.yaml` differs only by case."""
     return {path.name: path for path in (*CFG.glob("*/*.yaml"), *WEIGHTS.glob("*.pt"))}
 
 

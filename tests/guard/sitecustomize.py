@@ -12,7 +12,7 @@ def refuse_network(event, args):
         return
     if name not in {None, "", "localhost", "127.0.0.1", "::1"}:
         print(f"NETWORK CALL: {name}", file=sys.stderr)
-        raise SystemExit(f"network call to {name}")  # not an Exception, which the host would swallow
+        raise SystemExit(f"network call to {name}")  # not an Exception, which Ultralytics would swallow
 
 
 sys.addaudithook(refuse_network)

@@ -1,9 +1,6 @@
-import logging
-
 import pytest
 from infer.ground import small_weights
 from ultralytics import YOLO
-from ultralytics.utils import LOGGER
 
 
 @pytest.fixture(scope="session")
@@ -15,11 +12,3 @@ def weights(tmp_path_factory):
 def model(weights):
     """One model for all tests, which is right because a call leaves nothing behind for the next."""
     return YOLO(weights)
-
-
-@pytest.fixture
-def log(caplog):
-    LOGGER.addHandler(caplog.handler)
-    with caplog.at_level(logging.INFO, LOGGER.name):
-        yield caplog
-    LOGGER.removeHandler(caplog.handler)

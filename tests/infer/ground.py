@@ -8,6 +8,7 @@ from ultralytics import YOLO
 from ultralytics.utils.metrics import box_iou
 
 from ultralytics_aero import shipped
+from ultralytics_aero.images.scenes import warm_figures
 
 SHAPE = 192, 256  # of the frames that `small_weights` were trained on, as far as they say
 SPOTS = [(30, 40), (85, 150), (130, 70), (180, 120), (225, 35)]
@@ -25,13 +26,8 @@ def small_weights(file, **facts):
 
 def frame(shape=SHAPE, spots=SPOTS, zoom=1):
     """Return a picture with a figure at each `x, y`, enlarged by `zoom`, and their xyxy boxes."""
-    grey = np.full(shape, 80, np.uint8)
-    for x, y in spots:
-        cv2.ellipse(grey, (x, y + 2), (3, 6), 0, 0, 360, 240, -1)
-        cv2.circle(grey, (x, y - 6), 2, 240, -1)
-    noisy = cv2.GaussianBlur(grey, (0, 0), 1) + np.random.default_rng(0).normal(0, 2, shape)
-    picture = cv2.resize(cv2.cvtColor(noisy.astype(np.uint8), cv2.COLOR_GRAY2BGR), None, fx=zoom, fy=zoom)
-    return picture, (np.tile(np.reshape(spots, (-1, 2)), 2) + np.array([-5, -9, 6, 10])) * zoom
+    picture, xyxy = warm_figures(shape, spots)
+    return cv2.resize(picture, None, fx=zoom, fy=zoom), xyxy * zoom
 
 
 def sheet(down=4, across=5):

@@ -7,6 +7,8 @@ import torch
 from infer import ground
 from ultralytics import YOLO
 
+pytestmark = pytest.mark.loads
+
 IMAGE, _ = ground.frame()
 CALLS = [{}, {"queries": 20}, {"queries": 500}, {"max_det": 400}, {"max_det": 5}, {"queries": 20, "max_det": 400}, {}]
 

@@ -7,6 +7,8 @@ from ultralytics.engine.results import Results
 
 from ultralytics_aero import AeroError
 
+pytestmark = pytest.mark.loads
+
 IMAGE, TRUTH = ground.frame()
 
 

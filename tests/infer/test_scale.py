@@ -22,6 +22,7 @@ def probes(monkeypatch):
     return zooms
 
 
+@pytest.mark.loads
 def test_more_ground_is_tiled_and_the_log_says_so(model, log):
     (result,) = model.predict(SHEET[0])
     assert ground.hits(result, SHEET[1]) == len(result) == 100

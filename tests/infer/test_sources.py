@@ -13,6 +13,8 @@ from support import put
 from ultralytics_aero import AeroError, evaluate
 from ultralytics_aero.adapter.videos import Video
 
+pytestmark = pytest.mark.loads
+
 FRAMES = [ground.frame(spots=ground.SPOTS[:count])[0] for count in (1, 2, 3)]
 FULL = Path("/dev/full")
 

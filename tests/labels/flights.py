@@ -34,7 +34,8 @@ def yolo(folder, count=2, row=f"0 {ROW}", names="car"):
         text(f"{folder}/classes.txt", names)
 
 
-def coco(files, categories=({"id": 1, "name": "car"},), **extra):
+def coco(files, categories=None, **extra):
+    categories = [{"id": 1, "name": "car"}] if categories is None else categories
     boxes = [{"image_id": i, "category_id": 1, "bbox": CAR[1:]} | extra for i in range(len(files))]
     images = [{"id": i, "file_name": name, "width": 200, "height": 200} for i, name in enumerate(files)]
     return {"images": images, "categories": categories, "annotations": boxes}

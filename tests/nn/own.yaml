@@ -1,4 +1,4 @@
-# A user's own network: the host's blocks among ours, and neighbours that some rewrites must leave alone.
+# A user's own network: Ultralytics' blocks among ours, and neighbours that some rewrites must leave alone.
 nc: 2
 backbone:
   - [-1, 1, Conv, [16, 3, 2]]

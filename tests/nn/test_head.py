@@ -161,3 +161,19 @@ def test_real_queries_cannot_see_denoising_queries():
     count = first.proposal_boxes.shape[1]
     assert not torch.equal(first.logits, second.logits)
     torch.testing.assert_close(first.logits[:, :, -count:], second.logits[:, :, -count:])
+
+
+def test_labels_are_not_sent_without_waiting_to_a_device_other_than_cuda():
+    """Apple's MPS would read them after their memory was given to something else."""
+    asked = []
+
+    class Transfers(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function is torch.Tensor.to:
+                asked.append(bool((kwargs or {}).get("non_blocking")))
+            return function(*args, **kwargs or {})
+
+    batch = {"img": torch.empty(1, 3, 64, 64, device="meta"), "cls": torch.zeros(1, 1), "batch_idx": torch.zeros(1)}
+    with Transfers():
+        targets = Targets.of(batch | {"bboxes": torch.full((1, 4), 0.5)})
+    assert (targets.boxes.device.type, set(asked)) == ("meta", {False})

@@ -7,6 +7,7 @@ from support import OURS
 from ultralytics.nn.tasks import RTDETRDetectionModel, yaml_model_load
 from ultralytics.utils.torch_utils import get_flops, get_num_params
 
+from ultralytics_aero import AeroError
 from ultralytics_aero.nn.model import AeroModel
 
 
@@ -53,6 +54,14 @@ def test_loss_is_finite_and_reaches_every_parameter(name, objects):
     assert [key for key, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()] == []
 
 
+def test_a_head_without_stride_32_is_refused_and_not_trained_on_misplaced_labels():
+    config = yaml_model_load("aero-n.yaml")
+    config["head"][-1][0].pop()
+    batch = {"img": torch.rand(2, 3, 64, 64), "label_table": np.array([[0, 1, 0.5, 0.5, 0.1, 0.1]], np.float32)}
+    with pytest.raises(AeroError, match="must have stride 32, and has 16"):
+        AeroModel(config, verbose=False)(batch)
+
+
 def test_only_the_matcher_reads_from_the_device(monkeypatch):
     """The meta device holds no values, so any other read would raise."""
     calls = []
@@ -60,7 +69,7 @@ def test_only_the_matcher_reads_from_the_device(monkeypatch):
         "ultralytics_aero.nn.loss.match", lambda *_: calls.append(1) or torch.zeros(3, 9).long().to("meta")
     )
     rows = np.array([[0, 1, 0.5, 0.5, 0.1, 0.1]] * 3, np.float32)
-    AeroModel("aero-n.yaml", verbose=False).to("meta")({"img": torch.rand(2, 3, 64, 64).to("meta"), "label_table": rows})[
-        0
-    ].backward()
+    AeroModel("aero-n.yaml", verbose=False).to("meta")(
+        {"img": torch.rand(2, 3, 64, 64).to("meta"), "label_table": rows}
+    )[0].backward()
     assert calls == [1]

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import OURS, run
+from support import OURS, as_if_trained, run
 from ultralytics import YOLO
 
 from ultralytics_aero import AeroError
 from ultralytics_aero.runtime import backends
 
+PAPERS = "la-detr.yaml", "aerortd.yaml"
 OWN = str(Path(__file__).with_name("own.yaml"))
-STORED = Path(__file__).parents[1] / "stored"
 BACKBONE = {"FusedGatedPartialConv": 8, "OverwritingPartialConv": 8}
 EXPECTED = {
     "la-detr.yaml": BACKBONE | {"Folded": 4, "SplitConv": 4, "FusedAIFI": 1, "Attention": 4},
@@ -21,9 +21,11 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("name", [*OURS, OWN])
-def test_every_rewrite_keeps_the_output(name, briefly_trained):
-    plain = YOLO(briefly_trained(name)).model
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in PAPERS)) for name in (*OURS, OWN)]
+)
+def test_every_rewrite_keeps_the_output(name):
+    plain = as_if_trained(name).model
     plain.model[-1].num_queries = 20  # few enough for attention to sample first
     fused = deepcopy(plain).fuse(verbose=False).fuse(verbose=False)
     kinds = Counter(type(module).__name__ for module in fused.modules())
@@ -40,24 +42,17 @@ def test_every_rewrite_keeps_the_output(name, briefly_trained):
                 assert torch.cdist(expected, model(x)[0], p=torch.inf).amin(2).max() < 1e-4  # near ties may swap
 
 
-def test_a_fused_model_is_saved_and_opened_under_restricted_loading(briefly_trained):
-    model = YOLO(briefly_trained(OWN))
+@pytest.mark.slow
+def test_a_fused_model_is_saved_and_opened_under_restricted_loading():
+    model = as_if_trained(OWN)
     model.fuse().save("fused.pt")
     run("python", "-c", "from ultralytics import YOLO; YOLO('fused.pt')", ULTRALYTICS_SAFE_LOAD="true")
     x = torch.rand(1, 3, 64, 64)
     torch.testing.assert_close(YOLO("fused.pt").model.head_inputs(x), model.model.head_inputs(x), atol=0.02, rtol=0.02)
 
 
-def test_a_row_that_was_merged_away_gives_no_embedding(briefly_trained):
-    model, image = YOLO(briefly_trained(OWN)), np.zeros((64, 64, 3), np.uint8)
+def test_a_row_that_was_merged_away_gives_no_embedding():
+    model, image = as_if_trained(OWN), np.zeros((64, 64, 3), np.uint8)
     assert model.embed(image)[0].shape == (32,)
     with pytest.raises(AeroError, match="embed=13"):
         model.embed(image, embed=[13])
-
-
-@pytest.mark.parametrize("name", ["0.1.0.pt", "0.1.0-fused.pt", "0.2.0-pruned.pt", "0.2.0-fused.pt"])
-@torch.no_grad()
-def test_checkpoints_of_earlier_releases_give_their_boxes(name):
-    model, x = YOLO(STORED / name).model, torch.linspace(0, 200, 3 * 64 * 96).sin().abs().view(1, 3, 64, 96)
-    for network in model, deepcopy(model).fuse(verbose=False):
-        np.testing.assert_allclose(network(x)[0][0], np.loadtxt(STORED / f"{name[:5]}.txt"), atol=5e-4)

@@ -9,7 +9,6 @@ import pytest
 import torch
 from support import put, run
 
-from ultralytics_aero import host, shipped
 from ultralytics_aero.plugin import DISABLE
 
 pytestmark = pytest.mark.slow
@@ -25,7 +24,7 @@ def test_starting_python_imports_three_small_modules():
     )
     assert with_us == without
     assert {name for name in with_us if "ultralytics" in name} == {
-        f"ultralytics_aero{m}" for m in ("", ".host", ".plugin")
+        f"ultralytics_aero{m}" for m in ("", ".plugin", ".plugin.names")
     }
     assert not with_us & {"torch", "numpy", "typing", "inspect"}
 
@@ -37,7 +36,7 @@ try:
     {BUILD}
 except FileNotFoundError:
     print("off")
-ultralytics_aero.register()
+from ultralytics_aero import prune  # which needs the plugin
 ultralytics_aero.register()
 {BUILD}
 """
@@ -65,32 +64,7 @@ assert "ultralytics_aero.nn" not in sys.modules
     torch.testing.assert_close(torch.load("0.pt"), torch.load("1.pt"), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        "real = tasks.parse_model; tasks.parse_model = lambda spec, ch, verbose: real(spec, ch, verbose)",
-        "real = checks.check_file; checks.check_file = lambda path, *a, **k: real(path, *a, **k)",
-        "del plotting.class_activation_map",
-    ],
-)
-def test_a_changed_ultralytics_runs_stock_models_and_explains_why_not_ours(change):
-    script = f"""
-import numpy, ultralytics_aero
-from ultralytics import YOLO
-from ultralytics.nn import tasks
-from ultralytics.utils import checks, plotting
-{change}
-ultralytics_aero.register()
-YOLO("yolo11n.yaml").predict(numpy.zeros((64, 64, 3), "uint8"), imgsz=64)
-for name in "la-detr.yaml", {str(shipped.find(WEIGHTS))!r}:
-    try:
-        YOLO(name)
-    except ultralytics_aero.AeroError as error:
-        print(error)
-"""
-    assert run("python", "-c", script, **{DISABLE: "1"}).stdout.count(f"'ultralytics{host.SUPPORTED}'") == 2
-
-
+@pytest.mark.loads
 def test_checkpoints_open_under_restricted_loading():
     from ultralytics import YOLO
 
@@ -100,6 +74,7 @@ def test_checkpoints_open_under_restricted_loading():
     run("python", "-c", script, WEIGHTS, "la-detr.pt", "aerortd.pt", "rtdetr-r18.pt", ULTRALYTICS_SAFE_LOAD="1")
 
 
+@pytest.mark.loads
 def test_prediction_imports_nothing_that_trains_or_exports():
     script = f"""
 import sys, numpy
@@ -110,6 +85,7 @@ print(*sys.modules)
     loaded = {name.removeprefix("ultralytics_aero.") for name in run("python", "-c", script).stdout.split()}
     assert "adapter.predictor" in loaded
     assert not loaded & {"adapter.trainer", "adapter.validator", "adapter.exporter", "train", "export"}
+    assert not loaded & {"ultralytics.engine.tuner", "ultralytics.solutions", "ultralytics.utils.export.openvino"}
 
 
 def test_the_wheel_works_on_its_own(tmp_path):

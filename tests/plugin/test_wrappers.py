@@ -1,14 +1,10 @@
 """The contract with Ultralytics, function by function."""
 
-from importlib import import_module
-from importlib.metadata import requires
-from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from packaging.requirements import Requirement
 from support import QUICK, put
 from torch import nn
 from ultralytics import RTDETR, YOLO
@@ -18,29 +14,13 @@ from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
 from ultralytics.utils import ROOT
 from ultralytics.utils.checks import check_yaml
 
-from ultralytics_aero import AeroError, host, register_block, shipped
+from ultralytics_aero import AeroError, register_block, shipped
 from ultralytics_aero.nn.model import AeroModel
 
 IMAGE = np.zeros((64, 64, 3), np.uint8)
 
 
-@pytest.mark.parametrize("target", [*host.WRAPPED, *host.EXTENDED])
-def test_a_function_is_intact_and_wrapped_once_if_at_all(target):
-    assert host.intact(target)
-    module, attribute = target.split(":")
-    found = attrgetter(attribute)(import_module(f"ultralytics.{module}"))
-    layers = []
-    while found:
-        layers.append(Path(found.__code__.co_filename).name)
-        found = getattr(found, "__wrapped__", None)
-    assert layers.count("patching.py") == (target in host.WRAPPED)
-
-
-def test_the_message_names_the_range_that_pip_installs():
-    wanted = next(r for r in map(Requirement, requires("ultralytics-aero")) if r.name == "ultralytics")
-    assert wanted.specifier == host.SUPPORTED
-
-
+@pytest.mark.loads
 def test_a_local_file_comes_first_then_ours_then_a_stock_one(tmp_path):
     assert Path(check_yaml("visdrone.yaml")).is_relative_to(shipped.CFG)
     assert Path(check_yaml("VisDrone.yaml")).is_relative_to(ROOT)
@@ -49,6 +29,7 @@ def test_a_local_file_comes_first_then_ours_then_a_stock_one(tmp_path):
 
 
 @pytest.mark.parametrize("opener", [YOLO, RTDETR])
+@pytest.mark.loads
 def test_the_head_decides_who_runs_a_model(opener, tmp_path):
     text = shipped.files()["aero-n.yaml"].read_text()
     ours = opener(put(tmp_path / "rtdetr-named.yaml", text))
@@ -97,6 +78,7 @@ head:
 """
 
 
+@pytest.mark.loads
 def test_our_blocks_and_a_users_work_under_a_yolo_head(tmp_path):
     model = YOLO(put(tmp_path / "mine.yaml", USERS_YAML.replace("HEAD", "Detect, [nc]"))).model
     assert type(model) is DetectionModel

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import QUICK, put, run
+from support import QUICK, STORED, as_if_trained, put, run
 from ultralytics import RTDETR, YOLO
 
 from ultralytics_aero import AeroError, prune, shipped
+from ultralytics_aero.images.scenes import write_dataset
 from ultralytics_aero.pruning import report
 
 slow = pytest.mark.slow
@@ -21,29 +22,30 @@ def shapes(model):
 
 
 @pytest.fixture(scope="module")
-def pruned(trained, tmp_path_factory):
-    out, original = tmp_path_factory.mktemp("pruned") / "small.pt", trained[0].read_bytes()
-    printed = run(
-        "aero", "prune", f"model={trained[0]}", "speedup=1.5", "scope=global", "epochs=1", f"out={out}"
-    ).stdout
-    assert trained[0].read_bytes() == original
+def pruned(tmp_path_factory):
+    """What `aero prune` made of the stored detector of scenes, and what it printed."""
+    data = write_dataset(tmp_path_factory.mktemp("more-scenes"), 160, 24, (96, 128))
+    out, source = tmp_path_factory.mktemp("pruned") / "small.pt", STORED / "scenes.pt"
+    original, words = source.read_bytes(), ["speedup=1.5", "scope=global", "epochs=3"]
+    printed = run("aero", "prune", f"model={source}", f"data={data}", f"out={out}", *words).stdout
+    assert source.read_bytes() == original
     return out, printed
 
 
 @slow
-def test_the_command_recovers_accuracy_and_reports(pruned, trained):
+def test_the_command_recovers_accuracy_and_reports(pruned):
     rows = {line[:16].strip(): line[16:].split() for line in pruned[1].splitlines()[-12:]}
     assert {"Parameters, M", "File, MB", "Latency, ms", "mAP50-95"} < rows.keys()
     assert float(rows["GFLOPs"][2][1:]) == pytest.approx(1.5, rel=0.03)
     assert float(rows["mAP50"][1]) == pytest.approx(100 * YOLO(pruned[0]).val(plots=False).box.map50, abs=0.01)
-    assert float(rows["mAP50"][1]) > 0.8 * float(rows["mAP50"][0])
+    assert float(rows["mAP50"][1]) > 0.8 * float(rows["mAP50"][0]) > 50
     assert sorted(file.name for file in pruned[0].parent.iterdir()) == ["small-widths.png", "small.pt"]
 
 
 @slow
-def test_it_exports_and_prunes_again(pruned, trained, tmp_path):
+def test_it_exports_and_prunes_again(pruned, scenes, tmp_path):
     model = YOLO(shutil.copy(pruned[0], tmp_path))
-    assert len(YOLO(model.export(format="onnx", simplify=False)).predict(trained[1].parent / "images/val/0000.jpg")[0])
+    assert len(YOLO(model.export(format="onnx", simplify=False)).predict(scenes.parent / "images/val/0000.jpg")[0])
     again = YOLO(prune("small.pt", speedup=1.2, scope="global", epochs=0)).model
     assert Path("small-pruned.pt").stat().st_size < pruned[0].stat().st_size
     assert shapes(type(again)(again.yaml, verbose=False)) == shapes(again)
@@ -67,8 +69,9 @@ def test_it_stays_narrow_through_other_classes_and_a_resume(pruned, scenes, tmp_
 
 
 @slow
-def test_ultralytics_trainer_keeps_a_pruned_baseline_narrow(briefly_trained, scenes):
-    model = RTDETR(prune(briefly_trained("rtdetr-r18.yaml"), speedup=1.5, scope="global", epochs=0, out="small.pt"))
+def test_ultralytics_trainer_keeps_a_pruned_baseline_narrow(scenes):
+    as_if_trained("rtdetr-r18.yaml").save("baseline.pt")
+    model = RTDETR(prune("baseline.pt", speedup=1.5, scope="global", epochs=0, out="small.pt"))
     expected = shapes(model.model)
     model.train(data=scenes, **QUICK | {"imgsz": 128})
     assert shapes(model.model) == expected

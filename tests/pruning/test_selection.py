@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import OURS, shake
+from support import OURS, as_if_trained, shake
 from torch import nn
 from ultralytics import YOLO
 from ultralytics.nn.modules import AIFI, Conv, DWConv, RepC3
@@ -73,8 +73,8 @@ def test_removing_zeroed_channels_leaves_a_blocks_output(make):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*OURS, "rtdetr-r18.yaml", OWN])
-def test_removing_zeroed_channels_leaves_a_models_output(name, briefly_trained):
-    model, x = YOLO(briefly_trained(name)).model, torch.rand(2, 3, 96, 128)
+def test_removing_zeroed_channels_leaves_a_models_output(name):
+    model, x = as_if_trained(name).model, torch.rand(2, 3, 96, 128)
     channels, unknown = rules.trace(model)
     assert [row.i for row in unknown] == ([3] if name == OWN else [])
     alive, original = zero_some(channels), deepcopy(model)
@@ -128,6 +128,15 @@ def test_targets_are_met_with_aligned_widths_and_larger_ones_never_give_more():
     assert "widths" not in model.yaml
 
 
+@pytest.mark.parametrize("name", ["aero-n.yaml", pytest.param("aero-s.yaml", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("speedup", "scope"), [(1.1, "medium+large"), (2, "global")])
+def test_our_own_networks_reach_the_default_and_twice_the_speed(name, speedup, scope):
+    model = as_if_trained(name).model
+    narrow = select.pruned(model, speedup, scope, 10, 640)
+    assert widths.size(model, 640)[1] / widths.size(narrow, 640)[1] == pytest.approx(speedup, rel=0.03)
+    assert narrow(torch.rand(1, 3, 64, 96))[0].isfinite().all()
+
+
 @pytest.mark.parametrize(("scope", "strides"), [("small", {8}), ("medium+large", {16, 32})])
 def test_a_scope_narrows_only_its_maps(scope, strides):
     model = YOLO("aero-n-hituav.pt").model
@@ -148,8 +157,8 @@ def test_an_unreachable_target_names_one_that_is_met():
 
 
 @pytest.mark.slow
-def test_the_default_takes_la_detr_to_the_papers_size(briefly_trained):
+def test_the_default_takes_la_detr_to_the_papers_size():
     parameters, gflops = widths.size(
-        select.pruned(YOLO(briefly_trained("la-detr.yaml")).model, 1.1, "medium+large", 10, 640), 640
+        select.pruned(as_if_trained("la-detr.yaml").model, 1.1, "medium+large", 10, 640), 640
     )
     assert (parameters <= 12.3e6, 41 < gflops <= 42.5) == (True, True)

@@ -39,6 +39,7 @@ def resume(model):
     return resumed
 
 
+@pytest.mark.trains
 def test_a_resumed_run_ends_on_the_weights_of_an_uninterrupted_one(scenes):
     whole, train = start(scenes)
     train()

@@ -8,11 +8,12 @@ from ultralytics_aero import AeroError, import_weights
 from ultralytics_aero.nn.blocks.residual import Residual
 from ultralytics_aero.nn.model import AeroModel
 
-transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.slow
 
 
 def published(folder, **changes):
     """A randomly initialised RT-DETR-R18, with batch norms that fit its activations as trained ones would."""
+    transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     backbone = transformers.RTDetrResNetConfig(
         depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", out_indices=[2, 3, 4]

@@ -108,6 +108,7 @@ torch.distributed.destroy_process_group()
     torch.testing.assert_close(torch.load("0.pt"), torch.load("1.pt"), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_training_leaves_the_users_folder_alone_and_keeps_every_image(scenes, tmp_path):
     folder = shutil.copytree(scenes.parent, tmp_path / "mine")
     for split in "train", "val":

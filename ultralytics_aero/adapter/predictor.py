@@ -14,7 +14,6 @@ from torchvision.ops import nms
 from ultralytics.engine.results import Results
 from ultralytics.models.rtdetr import RTDETRPredictor
 from ultralytics.utils import ops
-from ultralytics.utils.plotting import class_activation_map
 
 from .. import arguments
 from ..images import resize
@@ -122,6 +121,8 @@ class AeroPredictor(SavingPredictor, RTDETRPredictor):
         return self.detector.refine(frame, found, video, partial(self._explain, path) if self.args.visualize else None)
 
     def _explain(self, path: str, tiles: Tensor, windows: np.ndarray) -> Any:
+        from ultralytics.utils.plotting import class_activation_map
+
         names = [f"{Path(path).stem}_{left}_{top}.jpg" for left, top, *_ in windows]
         return class_activation_map(
             self.model, tiles, names, self.save_dir, conf=self.args.conf, classes=self.args.classes

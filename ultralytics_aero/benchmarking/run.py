@@ -10,7 +10,7 @@ import numpy as np
 from ultralytics.utils import LOGGER
 from ultralytics.utils.torch_utils import select_device
 
-from .. import offline, register
+from .. import offline
 from ..errors import AeroError
 from ..labels import split as splits
 from ..labels.writer import write_whole
@@ -52,7 +52,6 @@ def benchmark(
         device: as for `yolo`.
         cfg: training settings for every YAML.
     """
-    register()
     entries = [Entry(str(name)) for name in dict.fromkeys(models.split(",") if isinstance(models, str) else models)]
     budget = {key: value for key, value in {"epochs": epochs, "time": time}.items() if value is not None}
     if not entries or not seeds:

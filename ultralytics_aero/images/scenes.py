@@ -1,5 +1,6 @@
 """Generated aerial scenes. They show that training works, and say nothing about accuracy on real flights."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -58,3 +59,14 @@ def scene(random: np.random.Generator, shape: tuple[int, int]) -> tuple[np.ndarr
         rows.append([label, *((box[:2] + box[2:]) / 2 / size), *((box[2:] - box[:2]) / size)])
     image = cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA)
     return (image + random.normal(0, 4, (*shape, 1))).clip(0, 255).astype(np.uint8), np.array(rows)
+
+
+def warm_figures(shape: tuple[int, int], spots: Sequence[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a grey BGR frame with what a thermal model takes for a person at each `x, y`, and their xyxy boxes."""
+    grey = np.full(shape, 80, np.uint8)
+    for x, y in spots:
+        cv2.ellipse(grey, (x, y + 2), (3, 6), 0, 0, 360, 240, -1)
+        cv2.circle(grey, (x, y - 6), 2, 240, -1)
+    noisy = cv2.GaussianBlur(grey, (0, 0), 1) + np.random.default_rng(0).normal(0, 2, shape)
+    xyxy = np.tile(np.reshape(spots, (-1, 2)), 2) + np.array([-5, -9, 6, 10])
+    return cv2.cvtColor(noisy.astype(np.uint8), cv2.COLOR_GRAY2BGR), xyxy

@@ -1,5 +1,6 @@
 """The detection model of every YAML that ends in our head."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -14,6 +15,7 @@ from . import transfer
 from .blocks.layers import sources
 from .fusing import rewrites
 from .fusing.layers import Folded, SplitConcat
+from .head.geometry import COARSEST_STRIDE
 from .head.outputs import Predictions
 from .head.targets import Targets
 from .loss import AeroLoss
@@ -45,7 +47,13 @@ class AeroModel(RTDETRDetectionModel):
         if preds is None:
             trunk = _compiled(self.compile_mode) if self.compile_mode else AeroModel.head_inputs
             with torch.autocast("cpu", enabled=self.bf16):
-                preds = self.model[-1](trunk(self, images), targets)
+                maps = trunk(self, images)
+                if maps[-1].shape[2] != math.ceil(images.shape[2] / COARSEST_STRIDE):  # it would learn nothing
+                    raise AeroError(
+                        f"{self.yaml.get('yaml_file', 'model')}: the last input of AeroDecoder must have stride "
+                        f"{COARSEST_STRIDE}, and has {images.shape[2] // maps[-1].shape[2]}"
+                    )
+                preds = self.model[-1](maps, targets)
         with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
             return self.criterion(preds if self.training else Predictions(*preds[1]), targets)
 

@@ -6,7 +6,7 @@ Each module is patched as it finishes loading, so a program that never imports U
 import os
 import sys
 
-from ..host import WRAPPED
+from .names import WRAPPED_MODULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 DISABLE = "ULTRALYTICS_AERO_DISABLE"
-_MODULES = {f"ultralytics.{target.split(':')[0]}" for target in WRAPPED}
+_MODULES = {f"ultralytics.{module}" for module in WRAPPED_MODULES}
+_NETWORKS = {"ultralytics_aero.nn", "ultralytics_aero.nn.model"}  # opening a checkpoint imports these
 
 
 class _PatchOnImport:
@@ -24,7 +25,7 @@ class _PatchOnImport:
     def find_spec(
         self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in _MODULES and name != "ultralytics":
+        if name not in _MODULES and name not in _NETWORKS and name != "ultralytics":
             return None
         others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -34,6 +35,11 @@ class _PatchOnImport:
             def execute_and_patch(module: "ModuleType") -> None:
                 if name == "ultralytics":
                     _watch_threads(lambda: execute(module))
+                elif name in _NETWORKS:
+                    from .capabilities import importing_for
+
+                    with importing_for("load"):  # Ultralytics would answer an `ImportError` by running pip
+                        execute(module)
                 else:
                     execute(module)
                     _patch(name)

@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from threading import RLock
 from typing import Any
 
 from .. import arguments
 from ..errors import NOTHING_TO_RESUME, AeroError, one_line
+from . import capabilities
 from .routing import is_ours
 
 TRACKER = "aero-tracker.yaml"
@@ -30,6 +32,9 @@ def predict(
     """Wrap `Model.predict`."""
     if not is_ours(self):
         return original(self, source, stream, *args, **kwargs)
+    capabilities.require("predict")
+    if kwargs.get("visualize"):
+        capabilities.require("draw heatmaps")
     if kwargs.get("mode") == "track":
         kwargs.setdefault("tracker", self.overrides.get("tracker", TRACKER))
     with _preparing, arguments.accepted():
@@ -40,18 +45,23 @@ def predict(
     return results if stream or results is None else list(results)  # the `yolo` command keeps no results
 
 
-def with_our_arguments(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wrap `Model.val` and `Model.export`."""
+def _with_our_arguments(task: str, original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
     if not is_ours(self):
         return original(self, *args, **kwargs)
+    capabilities.require(task)
     with arguments.accepted():
         return original(self, *args, **_explicit(self, kwargs))
+
+
+val = partial(_with_our_arguments, "validate")  # wraps `Model.val`
+export = partial(_with_our_arguments, "export")  # wraps `Model.export`
 
 
 def train(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Model.train`, which answers a request to resume a finished run by starting a new one."""
     if not is_ours(self):
         return original(self, *args, **kwargs)
+    capabilities.require("train")
     if kwargs.get("resume") is True and not (self.ckpt or {}).get("optimizer"):
         raise AeroError(f"{self.model_name}: {NOTHING_TO_RESUME}")
     with scale_from_data(self, kwargs):

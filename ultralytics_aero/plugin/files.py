@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import shipped
-from ..errors import HostError
+from ..errors import CompatibilityError
 
 
 def check_file(original: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
@@ -39,6 +39,6 @@ def check_det_dataset(
 
 def restricted_loading(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Wrap `_SafeLoad.loading`: our classes put themselves on the allow-list when they are imported."""
-    with suppress(HostError):
+    with suppress(CompatibilityError):
         import_module("ultralytics_aero.nn.model")
     return original(*args, **kwargs)

@@ -10,8 +10,7 @@ from functools import reduce, wraps
 from inspect import ismethod
 from typing import Any
 
-from .. import host
-from . import calls, files, parser, routing, tuning
+from . import calls, capabilities, files, parser, routing, tuning
 
 WRAPPERS: dict[str, Callable[..., Any]] = {
     "cfg:check_dict_alignment": calls.check_dict_alignment,
@@ -20,11 +19,11 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "engine.exporter:Exporter.__call__": routing.export,
     "engine.model:Model.__init__": routing.model_init,
     "engine.model:Model._smart_load": routing.smart_load,
-    "engine.model:Model.export": calls.with_our_arguments,
+    "engine.model:Model.export": calls.export,
     "engine.model:Model.predict": calls.predict,
     "engine.model:Model.train": calls.train,
     "engine.model:Model.tune": tuning.tune,
-    "engine.model:Model.val": calls.with_our_arguments,
+    "engine.model:Model.val": calls.val,
     "engine.tuner:Tuner.__init__": tuning.tuner_init,
     "nn.tasks:_SafeLoad.loading": files.restricted_loading,
     "nn.tasks:parse_model": parser.parse_model,
@@ -35,10 +34,10 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
 
 
 def patch(module: str) -> None:
-    """Wrap the functions of one module that has just loaded. A moved one is left for `host.require` to report."""
+    """Wrap the functions of one module that has just loaded. A moved one is left for `capabilities` to report."""
     for target, wrapper in WRAPPERS.items():
         where, attribute = target.split(":")
-        if f"ultralytics.{where}" == module and host.intact(target):
+        if f"ultralytics.{where}" == module and capabilities.intact(target):
             *parents, name = attribute.split(".")
             _wrap(reduce(getattr, parents, sys.modules[module]), name, wrapper)
 

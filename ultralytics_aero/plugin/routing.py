@@ -7,17 +7,26 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from .. import extras, host, shipped
+from .. import extras, shipped
+from . import capabilities
+from .names import FEATURES
 from .parser import names_our_blocks
 
 OUR_HEAD, STOCK_HEAD = "AeroDecoder", "RTDETRDecoder"
 # Each is imported only when it is asked for, so a trainer that no longer fits Ultralytics leaves prediction working.
 OUR_CLASSES = {
-    "model": ("nn.model", "AeroModel"),
-    "predictor": ("adapter.predictor", "AeroPredictor"),
-    "trainer": ("adapter.trainer", "AeroTrainer"),
-    "validator": ("adapter.validator", "AeroValidator"),
+    "model": ("load", "nn.model", "AeroModel"),
+    "predictor": ("predict", "adapter.predictor", "AeroPredictor"),
+    "validator": ("validate", "adapter.validator", "AeroValidator"),
+    "trainer": ("train", "adapter.trainer", "AeroTrainer"),
+    "exporter": ("export", "adapter.exporter", "AeroExporter"),
 }
+
+
+def _our_class(key: str) -> Any:
+    capability, module, name = OUR_CLASSES[key]
+    with capabilities.importing_for(capability):
+        return getattr(import_module(f"ultralytics_aero.{module}"), name)
 
 
 def is_ours(model: Any) -> bool:
@@ -35,7 +44,7 @@ def _head(model: Any) -> str | None:
 
 def _our_export(network: Any) -> dict[str, Any] | None:
     """Return the metadata of an exported file with our head."""
-    if not isinstance(network, str | Path) or not host.intact("nn.backends.base:BaseBackend.read_metadata"):
+    if not isinstance(network, str | Path) or capabilities.moved("recognise its exports"):
         return None
     from ultralytics.nn.backends.base import BaseBackend
 
@@ -51,10 +60,10 @@ def _runner(head: str | None, key: str) -> Any:
     """Return the model, trainer, validator or predictor class for a head, or None to let Ultralytics choose."""
     if head is None:
         return None
-    host.require()
+    if key == "model":
+        capabilities.require("build a model from its YAML")
     if head == OUR_HEAD:
-        module, name = OUR_CLASSES[key]
-        return getattr(import_module(f"ultralytics_aero.{module}"), name)
+        return _our_class(key)
     if head == STOCK_HEAD:
         from ultralytics import RTDETR
 
@@ -79,19 +88,28 @@ def smart_load(original: Callable[..., Any], self: Any, key: str, *args: Any, **
 
 
 def model_init(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> None:
-    """Wrap `Model.__init__`, to report an Ultralytics that has changed in any place, and to recall an export's size."""
-    if str(args[0] if args else kwargs.get("model")) in shipped.files():
-        host.require()
+    """Wrap `Model.__init__`, to report an Ultralytics that is changed or untested, and to recall an export's size."""
+    name = str(args[0] if args else kwargs.get("model"))
+    if name in shipped.files() and shipped.find(name) != name:
+        capabilities.require("find its files by name")  # Ultralytics would look for it online
+        capabilities.require("load")
     original(self, *args, **kwargs)
-    if metadata := _our_export(getattr(self, "model", None)):  # Ultralytics would run a dynamic file at 640
+    network = getattr(self, "model", None)
+    if metadata := _our_export(network):  # Ultralytics would run a dynamic file at 640
+        capabilities.require("load")
         self.overrides["imgsz"] = max(json.loads(str(metadata["imgsz"])))
+    if metadata or _head_of_config(getattr(network, "yaml", None)):
+        capabilities.mention_untested_release()
 
 
 def export(original: Callable[..., Any], self: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
     """Wrap `Exporter.__call__`: Ultralytics has no way to choose an exporter by model."""
     if _head_of_config(getattr(model, "yaml", None)) == OUR_HEAD:
-        from ..adapter.exporter import AeroExporter
-
-        if not isinstance(self, AeroExporter):
-            return AeroExporter(overrides=vars(self.args), _callbacks=self.callbacks)(model)
+        exporter = _our_class("exporter")
+        if not isinstance(self, exporter):
+            if (feature := f"export to {self.args.format.lower()}") in FEATURES:
+                capabilities.require(feature)
+            if self.args.quantize == 8:
+                capabilities.require("calibrate INT8")
+            return exporter(overrides=vars(self.args), _callbacks=self.callbacks)(model)
     return original(self, model, *args, **kwargs)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import arguments
+from . import capabilities
 from .calls import scale_from_data
 from .routing import is_ours
 
@@ -30,6 +31,8 @@ def tune(original: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> 
     """Wrap `Model.tune`."""
     if not is_ours(self):
         return original(self, *args, **kwargs)
+    capabilities.require("train")
+    capabilities.require("tune")
     if "optimizer" not in (kwargs.get("space") or {}):
         kwargs.setdefault("optimizer", "auto")  # Ultralytics takes AdamW, because its own `auto` ignores `lr0`
     with scale_from_data(self, kwargs):

@@ -13,7 +13,7 @@ from ultralytics.utils import LOGGER, YAML
 from ultralytics.utils.checks import check_yaml
 from ultralytics.utils.files import increment_path
 
-from .. import register, shipped
+from .. import shipped
 from ..errors import AeroError
 from ..labels import split
 from ..nn import AeroDecoder
@@ -48,7 +48,6 @@ def prune(
         cfg: a YAML of further training arguments, such as `batch`.
         time: hours of fine-tuning, in place of `epochs`.
     """
-    register()
     select.strides_of(scope)
     if not (math.isfinite(speedup) and speedup > 1) or steps < 1 or epochs < 0:
         raise AeroError("speedup must be above 1, steps at least 1, and epochs at least 0")

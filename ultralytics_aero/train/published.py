@@ -11,7 +11,6 @@ from ultralytics.utils import LOGGER
 
 from .. import extras
 from ..errors import AeroError
-from ..plugin import register
 from .staging import staged
 
 # Settings that leave no trace in the tensors' shapes, and the values that `rtdetr-r18.yaml` has.
@@ -80,7 +79,6 @@ def import_weights(source: str, out: str | Path) -> Path:
     target = Path(out).expanduser()
     if target.suffix != ".pt" or target.exists():
         raise AeroError(f"{out}: out= must name a new .pt file")
-    register()
     theirs = _open(str(source))
     model = RTDETRDetectionModel("rtdetr-r18.yaml", nc=theirs.config.num_labels, verbose=False)
     state, wanted = _renamed(theirs.model.state_dict()), model.state_dict()

@@ -1,0 +1,1 @@
+"""What a new user runs first: `aero demo` and `aero check`."""
