@@ -50,7 +50,7 @@ def shake(module):
     return module.eval()
 
 
-def as_if_trained(name):
+def as_if_trained(name, gain=1.0):
     """Return a YAML's model with a value in every weight, and batch norms that fit their inputs as trained ones do."""
     from ultralytics import YOLO
     from ultralytics.nn.tasks import yaml_model_load
@@ -63,6 +63,7 @@ def as_if_trained(name):
             p.add_(torch.randn_like(p) * 0.01)
         for norm in (m for m in model.model.modules() if isinstance(m, torch.nn.BatchNorm2d)):
             norm.momentum = 1.0
+            norm.weight.mul_(gain)
         model.model.train()(torch.rand(4, 3, 128, 128))
     model.model.eval()
     return model

@@ -19,7 +19,7 @@ ORDER = [
     "cli",
     "quickstart",
     "plugin",
-    "pruning",
+    "surveying pruning",
     "benchmarking",
     "adapter",
     "export",

@@ -39,16 +39,26 @@ def test_files_of_0_3_predict_what_they_did(name):
 
 
 @pytest.mark.slow
-@pytest.mark.loads
-def test_they_open_under_restricted_loading():
+@pytest.mark.parametrize(  # Ultralytics 8.4.145 refuses every fused checkpoint in this mode, its own too
+    "fused", [pytest.param(False, marks=pytest.mark.loads), True]
+)
+def test_they_open_under_restricted_loading(fused):
     script = f"""
-import sys, numpy, ultralytics
+import sys, numpy, ultralytics.nn.tasks
 assert ultralytics.nn.tasks.SAFE_LOAD
 for name in sys.argv[2:]:
     model = ultralytics.YOLO(f"{{sys.argv[1]}}/{{name}}")
     numpy.save(name, model.predict(f"{{sys.argv[1]}}/0.3.1.jpg", quantize=32, queries={QUERIES})[0].boxes.data)
 """
-    run("python", "-c", script, STORED, *FILES[:2], *OLD, ULTRALYTICS_SAFE_LOAD="1")
+    run(
+        "python",
+        "-c",
+        script,
+        STORED,
+        *FILES[:2],
+        *(name for name in OLD if ("fused" in name) == fused),
+        ULTRALYTICS_SAFE_LOAD="1",
+    )
     for name in FILES[:2]:
         assert_its_boxes(np.load(f"{name}.npy"), name)
 

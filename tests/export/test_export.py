@@ -15,7 +15,7 @@ from ultralytics.nn.autobackend import AutoBackend
 from ultralytics.utils.metrics import box_iou
 from ultralytics.utils.ops import xywh2xyxy
 
-from ultralytics_aero import AeroError, extras, offline, shipped
+from ultralytics_aero import AeroError, extras, shipped
 from ultralytics_aero.export import samples
 from ultralytics_aero.images.scenes import scene
 
@@ -69,14 +69,14 @@ def test_every_network_exports(name, kind):
     model.model.train()(x)
     options = {"dynamic": True, "simplify": False, "imgsz": 64} if kind == "onnx" else {"imgsz": (96, 64)}
     file = model.export(format=kind, **options)
-    for found, expected in zip(AutoBackend(file)(x)[0], model.model.eval()(x)[0], strict=True):
-        assert_same_boxes(found, expected[:10], 0.98, 0.01)
     if kind == "onnx":
         nodes = onnx.load(file).graph.node
         assert {node.domain for node in nodes} == {""}
         assert {node.op_type for node in nodes} <= set(TENSORRT.split())
     else:
         assert_runs_on_another_device(file, x)
+    for found, expected in zip(AutoBackend(file)(x)[0], model.model.eval()(x)[0], strict=True):
+        assert_same_boxes(found, expected[:10], 0.98, 0.01)
 
 
 @slow
@@ -114,10 +114,6 @@ def test_a_renamed_export_has_the_same_boxes_and_no_folder(kind, settings, name,
     assert torch.equal(first.data, second.data)
     assert_same_boxes(*(torch.cat([b.xywh, b.data[:, 4:]], 1) for b in (first, expected[:5])), overlap, slack)
 
-    found, scores = AutoBackend(name)(torch.from_numpy(FRAME).permute(2, 0, 1)[None] / 255)
-    assert scores.shape == (1, 300, 5)
-    torch.testing.assert_close(scores.gather(2, found[..., 5:].long()), found[..., 4:5], atol=0.01, rtol=0)
-
     if kind == "torchscript":
         with zipfile.ZipFile(name) as archive:
             content = b"".join(map(archive.read, archive.namelist()))
@@ -132,6 +128,10 @@ def test_a_renamed_export_has_the_same_boxes_and_no_folder(kind, settings, name,
         Path(torch.__file__).parent,
     ):
         assert str(folder).encode() not in content
+
+    found, scores = AutoBackend(name)(torch.from_numpy(FRAME).permute(2, 0, 1)[None] / 255)
+    assert scores.shape == (1, 300, 5)
+    torch.testing.assert_close(scores.gather(2, found[..., 5:].long()), found[..., 4:5], atol=0.01, rtol=0)
 
 
 @slow
@@ -193,16 +193,15 @@ def test_other_formats_get_the_detections_alone(model, monkeypatch):
 
 @pytest.mark.parametrize("start", ["export", "predict"])
 def test_telemetry_is_off_before_a_runtime_starts(start, model, monkeypatch):
-    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k not in offline.NO_TELEMETRY})
+    switches = "ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT", "NNCF_CI"
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k not in switches})
     if start == "export":
         model.add_callback("on_export_start", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             model.export(format="openvino", imgsz=64)
     else:
         extras.require_runtime("best_int8_openvino_model/")
-    assert [os.environ.get(name) for name in ("ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT", "NNCF_CI")] == [
-        "1"
-    ] * 3
+    assert [os.environ.get(name) for name in switches] == ["1"] * 3
 
 
 def test_calibration_takes_training_images_as_predict_prepares_them(model, scenes):

@@ -74,7 +74,8 @@ def test_solutions_get_our_tracker_and_the_checkpoints_scale(weights):
         counted = counter(ground.sheet(2, 2)[0])
     assert counted.total_tracks == 20
     predictor = counter.model.predictor
-    assert (predictor.args.tracker, predictor.imgsz, predictor.views) == ("aero-tracker.yaml", [256, 256], [6])
+    assert (predictor.args.tracker, predictor.imgsz) == ("aero-tracker.yaml", [256, 256])
+    assert predictor.views == [6]
     own = ObjectCounter(model=str(weights), imgsz=640, tracker="bytetrack.yaml").track_add_args
     assert (own["imgsz"], own["tracker"]) == (640, "bytetrack.yaml")
     assert ObjectCounter(model="yolo11n.yaml").track_add_args["imgsz"] == 640

@@ -79,6 +79,20 @@ def test_geometry_survives_fp16_on_a_4k_frame():
     torch.testing.assert_close([t.float() for t in rounded], list(exact), atol=0.01, rtol=0)
 
 
+@torch.no_grad()
+def test_the_head_stays_finite_on_large_boxes_when_every_result_is_rounded_to_fp16():
+    class Rounding(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            rounds = isinstance(result, torch.Tensor) and result.dtype == torch.float32 and result._base is None
+            return result.copy_(result.half()) if rounds else result
+
+    decoder = head().eval()
+    decoder.enc_bbox_head.layers[-1].bias[2:] = 3.0  # every box is over 300 pixels a side
+    with Rounding():
+        assert decoder(maps(640, 640))[0].isfinite().all()
+
+
 def test_iou_and_giou_worked_by_hand():
     others = torch.tensor([[5.0, 5, 10, 10], [10, 10, 10, 10], [25, 5, 10, 10]])
     iou, giou = geometry.overlaps(others[:1], others)

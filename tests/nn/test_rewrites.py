@@ -25,7 +25,7 @@ EXPECTED = {
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in PAPERS)) for name in (*OURS, OWN)]
 )
 def test_every_rewrite_keeps_the_output(name):
-    plain = as_if_trained(name).model
+    plain = as_if_trained(name, gain=0.3).model  # at full gain, a deep random network enlarges fp32's rounding
     plain.model[-1].num_queries = 20  # few enough for attention to sample first
     fused = deepcopy(plain).fuse(verbose=False).fuse(verbose=False)
     kinds = Counter(type(module).__name__ for module in fused.modules())
@@ -48,7 +48,8 @@ def test_a_fused_model_is_saved_and_opened_under_restricted_loading():
     model.fuse().save("fused.pt")
     run("python", "-c", "from ultralytics import YOLO; YOLO('fused.pt')", ULTRALYTICS_SAFE_LOAD="true")
     x = torch.rand(1, 3, 64, 64)
-    torch.testing.assert_close(YOLO("fused.pt").model.head_inputs(x), model.model.head_inputs(x), atol=0.02, rtol=0.02)
+    as_saved = model.model.half().float()
+    torch.testing.assert_close(YOLO("fused.pt").model.head_inputs(x), as_saved.head_inputs(x), atol=1e-3, rtol=1e-3)
 
 
 def test_a_row_that_was_merged_away_gives_no_embedding():

@@ -21,10 +21,10 @@ def first_trial(monkeypatch):
 
 def test_tuning_starts_where_training_does(first_trial):
     model = YOLO("aero-n-hituav.pt")
-    trial, start = model.tune(data="hit-uav.yaml", device="cpu", queries=50), recipe.defaults({"device": "cpu"})
+    trial, start = model.tune(data="hit-uav.yaml", device="cpu"), recipe.defaults({"device": "cpu"})
     for name in "lr0", "lrf", "weight_decay", "momentum", "scale", "warmup_epochs":
         assert trial[name] == pytest.approx(start[name])
-    assert (trial["optimizer"], trial["queries"]) == ("auto", 50)
+    assert (trial["optimizer"], model.tune(data="hit-uav.yaml", queries=50)["queries"]) == ("auto", 50)
     assert not trial.keys() & {"imgsz", "mosaic", "nbs", "tile", "warmup_bias_lr"}  # the trainer chooses these
     assert model.overrides["imgsz"] == 640
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import OURS, as_if_trained, shake
+from support import OURS, STORED, as_if_trained, shake
 from torch import nn
 from ultralytics import YOLO
 from ultralytics.nn.modules import AIFI, Conv, DWConv, RepC3
@@ -145,6 +145,12 @@ def test_a_scope_narrows_only_its_maps(scope, strides):
     made_here = (row.i for row in model.model[:-1] if count(row))
     assert {64 // before[i].shape[2] for i in made_here if after[i].shape != before[i].shape} == strides
     assert count(narrow.model[-1].decoder) == count(model.model[-1].decoder)
+
+
+def test_a_network_of_a_few_wide_layers_gets_at_least_its_target():
+    model = YOLO(STORED / "scenes.pt").model
+    gain = widths.size(model, 128)[1] / widths.size(select.pruned(model, 2, "global", 10, 128), 128)[1]
+    assert 1.94 < gain < 2.3
 
 
 def test_an_unreachable_target_names_one_that_is_met():

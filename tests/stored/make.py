@@ -20,8 +20,8 @@ SMALL = """
 nc: 2
 backbone:
   - [-1, 1, Conv, [16, 5, 4]]
-  - [-1, 1, Conv, [48, 3, 2]]
-  - [-1, 1, BasicBlock, [48]]
+  - [-1, 1, Conv, [80, 3, 2]]
+  - [-1, 1, BasicBlock, [80]]
   - [-1, 1, Conv, [48, 3, 2]]
   - [-1, 1, Conv, [32, 3, 2]]
 head:
@@ -53,7 +53,7 @@ def release():
 def scenes():
     Path("small.yaml").write_text(SMALL)
     model = YOLO("small.yaml")
-    model.train(data=dataset(400), epochs=12, **SETTINGS | {"batch": 8})
+    model.train(data=dataset(400), epochs=9, **SETTINGS | {"batch": 8})
     sys.path.append(str(Path(__file__).parents[2] / "tools"))
     import_module("release_weights").release(model.trainer.last, "small.yaml", "data.yaml", "scenes.pt")
 

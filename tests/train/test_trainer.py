@@ -69,6 +69,7 @@ def test_compiling_keeps_denoising_on(scenes, monkeypatch):
     graphs, denoised = [], []
     compiled = torch.compile(AeroModel.head_inputs, backend=lambda graph, _: graphs.append(graph) or graph)
     monkeypatch.setattr("ultralytics_aero.nn.model._compiled", lambda _: compiled)
+    monkeypatch.setattr("ultralytics_aero.train.recipe.decoded_share", lambda *_: 1.0)
     model = YOLO("aero-n.yaml")
 
     def watch(trainer):

@@ -65,7 +65,8 @@ def pruned(model: Any, speedup: float, scope: str, steps: int, side: int) -> Any
         most = f"speedup={speedup:g} is out of reach: scope={scope} gives at most {gain(len(order)):.2f}"
         raise AeroError(most if strides is None else f"{most}. Try scope=global, which prunes the whole network")
     blocks = bisect_left(range(len(order)), speedup, key=gain)
-    return build(blocks - (gain(blocks) > speedup * (1 + TOLERANCE)))
+    too_far = gain(blocks) > speedup * (1 + TOLERANCE) and gain(blocks - 1) >= speedup * (1 - TOLERANCE)
+    return build(blocks - too_far)
 
 
 class _Cost:
@@ -114,7 +115,10 @@ class _Part:
 
 
 def _order(channels: Channels, allowed: np.ndarray, cost: _Cost, steps: int) -> Iterator[np.ndarray]:
-    """Yield blocks of units, the lowest-scored of the whole network first, until no part can give another."""
+    """Yield blocks of units, the lowest-scored of the whole network first, until no part can give another.
+
+    A part whose block is a large share of the network comes after all others, since it may overshoot a target.
+    """
     alive, score, times = np.ones(len(allowed), bool), Scores(channels), np.full(len(allowed), BLOCK)
     for _, axis, units in channels.uses:
         if axis == widths.OUTPUTS:
@@ -123,7 +127,11 @@ def _order(channels: Channels, allowed: np.ndarray, cost: _Cost, steps: int) -> 
     parts = [_Part(units, times[units[0]], KEPT_SHARE * len(units)) for units in free if len(units)]
 
     now, next_scoring = cost(alive), np.inf
-    while parts := [part for part in parts if not part.exhausted]:
+    coarse: list[_Part] = []
+    largest_step = COARSEST_STEP
+    while (parts := [part for part in parts if not part.exhausted]) or coarse:
+        if not parts:
+            parts, coarse, largest_step, next_scoring = coarse, [], np.inf, np.inf
         if now <= next_scoring:
             scores, next_scoring = score(alive), now / PAPERS_SPEEDUP ** (1 / steps)
             for part in parts:
@@ -134,8 +142,9 @@ def _order(channels: Channels, allowed: np.ndarray, cost: _Cost, steps: int) -> 
         then = cost(after)
         # Halves go one straight after the other, so at most one width ends between vectors, where kernels are slower.
         pieces = 1 if now / then <= COARSEST_STEP else len(block) // len(part.lowest(SMALL_BLOCK))
-        if now / then > COARSEST_STEP**pieces:
-            part.floor = np.inf
+        if now / then > largest_step**pieces:
+            parts = [other for other in parts if other is not part]
+            coarse.append(part)
         else:
             alive, now, part.units = after, then, part.units[len(block) :]
             yield from np.split(block, pieces)
