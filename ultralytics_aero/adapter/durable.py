@@ -21,6 +21,7 @@ from ..train.staging import STAGING, staged
 from .patches import replaced
 
 LIVE = "live_weights"  # a key of the optimizer's state, so that it leaves a finished checkpoint along with that
+EXACT = "exact_state"  # another, since Ultralytics may round the optimizer's own to fp16. What it leaves is stored once
 
 
 def _strip_atomically(f: Path, s: str = "", updates: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -110,10 +111,12 @@ class DurableTrainer(RTDETRTrainer):
         super().resume_training(ckpt)
 
     def _add_live_weights(self, _: Any, state: dict[str, Any]) -> dict[str, Any]:
-        return state | {LIVE: unwrap_model(self.model).state_dict()}
+        exact = {number: dict(tensors) for number, tensors in state["state"].items()}
+        return state | {LIVE: unwrap_model(self.model).state_dict(), EXACT: exact}
 
-    def _take_live_weights(self, _: Any, state: dict[str, Any]) -> None:
+    def _take_live_weights(self, _: Any, state: dict[str, Any]) -> dict[str, Any]:
         unwrap_model(self.model).load_state_dict(state[LIVE])
+        return state | {"state": state.get(EXACT, state["state"])}
 
     def _handle_nan_recovery(self, epoch: int) -> bool:
         """Go back to the last checkpoint if any weight is not finite. Ultralytics looks only at the last loss."""
