@@ -13,12 +13,14 @@ _EXPORTS = {
     "demo": "quickstart.demo",
     "evaluate": "metrics.saved",
     "import_weights": "train.published",
+    "locate": "surveying.run",
     "prune": "pruning.run",
     "register": "plugin",
     "register_block": "nn.registry",
+    "survey": "surveying.run",
 }
 __all__ = list(_EXPORTS)
-_NEED_THE_PLUGIN = {"benchmark", "import_weights", "prune"}  # even where Python did not start it
+_NEED_THE_PLUGIN = {"benchmark", "import_weights", "prune", "survey"}  # even where Python did not start it
 
 TYPE_CHECKING = False  # importing `typing` would cost every start several milliseconds
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from .pruning.run import prune as prune
     from .quickstart.check import check as check
     from .quickstart.demo import demo as demo
+    from .surveying.run import locate as locate
+    from .surveying.run import survey as survey
     from .train.published import import_weights as import_weights
 
 

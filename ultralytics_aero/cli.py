@@ -15,6 +15,7 @@ from .errors import AeroError, one_line
 VERBS = {
     "demo": ("demo", "[out=DIR]", "Train, validate and predict on generated scenes."),
     "check": ("check", "[device=DEVICE]", "Prove that this installation predicts, trains and exports."),
+    "survey": ("survey", "model=PT source=PATH out=DIR [conf=0.4] [dem=FILE]", "Map a flight, one record per object."),
     "convert": ("convert", "source=DIR out=DIR", "Convert labelled images from any common labelling tool."),
     "eval": ("evaluate", "results=PATH data=PATH [protocol=coco|visdrone] [json=FILE]", "Score saved detections."),
     "benchmark": ("benchmark", "models=A,B data=YAML [epochs=N | time=HOURS]", "Compare models on equal terms."),

@@ -6,7 +6,12 @@ from pathlib import Path
 from . import offline
 from .errors import AeroError
 
-MODULES = {"import": ["transformers"], "onnx": ["onnx", "onnxruntime"], "openvino": ["openvino"]}
+MODULES = {
+    "geo": ["pyproj", "rasterio", "shapely", "srt"],
+    "import": ["transformers"],
+    "onnx": ["onnx", "onnxruntime"],
+    "openvino": ["openvino"],
+}
 RUNTIMES = {".onnx": "onnx", "_openvino_model": "openvino", ".xml": "openvino"}
 
 

@@ -1,0 +1,1 @@
+"""From a flight to a map, with one record for each object."""
