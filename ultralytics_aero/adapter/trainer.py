@@ -61,7 +61,7 @@ class AeroTrainer(DurableTrainer):
         data = super().get_dataset()
         if not data.get("train"):
             raise AeroError(f"{self.args.data}: this dataset has no train split")
-        asked = [] if self.args.classes is None or self.args.single_cls else np.ravel(self.args.classes)
+        asked = [] if self.args.classes is None or self.args.single_cls else np.ravel(self.args.classes).tolist()
         if unknown := [c for c in asked if c not in data["names"]]:
             raise AeroError(f"classes={self.args.classes}: {self.args.data} has no class {unknown[0]}")
         return data
@@ -144,6 +144,7 @@ class AeroTrainer(DurableTrainer):
         head = model.model[-1]
         head.num_queries = self.args.queries = self.args.queries or max(head.num_queries, windows.most_objects())
         model.object_side, model.frame_side = windows.object_side(), windows.frame_side()
+        self.crowding = windows.crowding()
         self.args.max_det = self.max_det  # Ultralytics has lifted it to the most crowded image
         return AeroValidator(self.test_loader, self.save_dir, copy(self.args), self.callbacks)
 
@@ -173,9 +174,8 @@ class AeroTrainer(DurableTrainer):
         if not self.args.time and (sentence := self.forecast.step(left)):
             LOGGER.info(f"\n{sentence}")
         if self.on_cpu:
-            unwrap_model(self.model).model[-1].decoded_share = recipe.decoded_share(
-                self.batches_done - 1, self._progress()
-            )
+            share = recipe.decoded_share(self.batches_done - 1, self._progress(), self.crowding)
+            unwrap_model(self.model).model[-1].decoded_share = share
         batch["label_table"] = label_table(batch)  # before the labels move to the device
         if self.args.channels_last is False or self.device.type not in {"cpu", "cuda"}:
             batch["img"] = batch["img"].contiguous()

@@ -110,11 +110,17 @@ class WindowDataset(AeroDataset):
 
     def most_objects(self) -> int:
         """Return the most objects that one input of a prediction would hold: a frame, or a tile centred on one."""
-        if not self.tile:
-            return max(map(len, self.sides))
+        return int(self._around(self.tile).max()) if self.tile else max(map(len, self.sides))
+
+    def crowding(self) -> float:
+        """Return the mean number of objects in a window that is centred on one."""
+        return float(self._around(max(self.narrow)).mean())
+
+    def _around(self, side: int) -> np.ndarray:
         centres = (label["bboxes"][:, :2] * shape[::-1] for label, shape in zip(self.labels, self.shapes, strict=True))
-        counts = (KDTree(c).query_ball_point(c, self.tile / 2, p=np.inf, return_length=True) for c in centres if len(c))
-        return max(int(count.max()) for count in counts)
+        return np.concatenate(
+            [KDTree(c).query_ball_point(c, side / 2, np.inf, return_length=True) for c in centres if len(c)]
+        )
 
     def __len__(self) -> int:
         return len(self.labels) * self.repeats

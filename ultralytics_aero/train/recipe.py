@@ -25,6 +25,7 @@ DEFAULTS = {
 ADAPTIVE = {"lr0": 5e-4, "momentum": 0.9}
 BY_OPTIMIZER = {"auto": {"lr0": 3e-3, "momentum": 0.95, "weight_decay": 0.05}, "sgd": {}, "musgd": {}}
 DECAY_SHARE = 0.5
+CROWDED = 9  # objects in a window: between the 5 of HIT-UAV and the 13 of VisDrone, on which each way won
 CPU_WINDOW, DEVICE_WINDOW = 192, 384  # a CPU learns most from small steps, on which an accelerator would idle
 NORM_MOMENTUM = 0.1  # at Ultralytics' 0.03, a run of a hundred steps is validated with statistics from before it began
 
@@ -48,13 +49,15 @@ def rate(progress: float, final: float, cosine: bool) -> float:
     return final + (1 - final) * height
 
 
-def decoded_share(step: int, progress: float) -> float:
+def decoded_share(step: int, progress: float, crowding: float) -> float:
     """Return the share of a CPU's batch that trains the decoder too, at a step of an epoch.
 
-    The decoder takes a third of a step even on a quarter of the crops, and has little to learn until the proposals
-    are good. So it mostly waits for the end of the run.
+    Where a window around an object holds many more (`crowding`), the decoder takes over half of a step. It then mostly
+    waits until the proposals are good. Elsewhere it earns its time from the start.
     """
-    return 0.25 if step % 4 == 0 or progress > 0.7 else 0.0
+    if crowding < CROWDED or progress > 0.6:
+        return 1.0
+    return 0.25 if step % 4 == 0 else 0.0
 
 
 def average_decay(updates: int) -> float:
