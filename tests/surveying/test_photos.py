@@ -102,6 +102,7 @@ def test_an_interrupted_survey_continues_and_other_settings_start_again(run, fli
         ({"conf": 40}, "conf=40"),
         ({"pitch": 90}, "-90, which is straight down"),
         ({"height": -1}, "height=-1"),
+        ({"model": "bset.pt"}, "bset.pt: no such file"),
         ({"model": "aero-n.yaml"}, "untrained"),
         ({"model": "mine/objects.csv"}, "cannot run this model"),
     ],

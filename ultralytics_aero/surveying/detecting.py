@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torchvision.ops import nms
 from ultralytics import YOLO
+from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
 
 from .. import shipped
 from ..adapter.predictor import AeroPredictor
@@ -27,6 +28,9 @@ class Detector:
         """`options` are `conf`, `imgsz`, `tile` and `device`, where None leaves the choice to the model."""
         if Path(model).suffix in {".yaml", ".yml"}:
             raise AeroError(f"model={model} is an untrained network. Give weights, such as aero-n-hituav.pt")
+        file = Path(shipped.find(model))
+        if not (file.exists() or "://" in str(model) or file.name in GITHUB_ASSETS_NAMES):
+            raise AeroError(f"model={model}: no such file")  # Ultralytics would first look for it online
         options = {name: value for name, value in options.items() if value is not None}
         self.options = {name: value for name, value in options.items() if name != "tile"}
         self.options |= {"verbose": False, "save": False}
@@ -46,7 +50,6 @@ class Detector:
         self.options["classes"] = options["classes"] = None if classes is None else self._numbers(classes)
         self.tile, self.imgsz, self.side = options.get("tile"), options.get("imgsz"), max(predictor.imgsz)
         self.options |= {} if self.ours else {"max_det": MOST_BOXES}
-        file = Path(shipped.find(model))
         parts = sorted(file.iterdir()) if file.is_dir() else [file] * file.exists()
         options.pop("device", None)
         self.identity = [file.name, [(part.stat().st_size, part.stat().st_mtime_ns) for part in parts], options]

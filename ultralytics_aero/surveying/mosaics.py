@@ -18,12 +18,13 @@ from ultralytics.utils import LOGGER, TQDM
 from ..errors import AeroError
 from ..images.bands import Bands, to_channels
 from ..infer import merging
-from . import geodesy, rasters
+from . import geodesy, memory, rasters
 from .detecting import Detector
 from .journal import Journal
 from .sources import Picture, Source
 from .viewpoint import GPS, STATED, Places
 
+TIFFS = {".tif", ".tiff"}
 SIDE, OVERLAP = 3072, 192  # of windows, in pixels
 WINDOW_BYTES = 40 << 20
 COARSE = 16  # pixels to a side of the cells that the covered ground is drawn in
@@ -32,7 +33,7 @@ UNPLACED = "no coordinate system that can be put on the earth"
 
 def is_mosaic(path: Path) -> bool:
     """Say whether a file is a TIFF that is laid on a map."""
-    if path.suffix.lower() not in {".tif", ".tiff"}:
+    if path.suffix.lower() not in TIFFS:
         return False
     with rasters.opened(path) as dataset:
         return bool(dataset.gcps[0]) or not dataset.transform.is_identity
@@ -89,6 +90,7 @@ class Mosaic(Source):
         if pixels.max() == 0 or pixels.min() == 255:  # a border that the file does not declare
             return boxes, seen * 0
         boxes = detector(pixels, mosaic=True).astype(float)
+        memory.release()
         on_data = [valid[int(y0) : math.ceil(y1), int(x0) : math.ceil(x1)].any() for x0, y0, x1, y1 in boxes[:, :4]]
         boxes[:, :4] += np.tile(window[:2], 2)
         return boxes[np.array(on_data, bool)], seen

@@ -83,7 +83,7 @@ def _pictures(sources: list[Source], shown: Shown, channels: int, coco: dataset.
         wanted[source].setdefault(int(source.parts[sighting]), {})[index] = source.boxes[sighting].astype(float)
     review = Review(len(shown), sum(map(len, wanted.values())))
     needed = [source for source in sources if wanted[source] or (coco and isinstance(source, Photo))]
-    for source in TQDM(needed, desc="Writing"):
+    for source in TQDM(needed, desc="Writing") if needed else ():
         try:
             for picture in source.pictures(sorted(wanted[source]), channels):
                 if boxes := wanted[source].get(picture.part):

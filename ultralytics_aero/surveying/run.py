@@ -48,7 +48,7 @@ def survey(
     extras.require("geo", "A survey")
     from ultralytics.utils import LOGGER
 
-    from . import detecting, flight, journal, outputs, records, tables
+    from . import detecting, flight, journal, memory, mosaics, outputs, records, tables
 
     if not 0 < conf <= 1:
         raise AeroError(f"conf={conf} is not above 0 and at most 1")
@@ -56,6 +56,8 @@ def survey(
     source, out, given = Path(source).expanduser(), Path(out).expanduser(), _given(dem, height, pitch, yaw_offset)
     files = flight.files(source, given.terrain and given.terrain.path)
     outputs.prepare(source, out, labels)
+    if any(path.suffix.lower() in mosaics.TIFFS for path in files):
+        memory.limit_kernels()
     detector = detecting.Detector(model, classes, conf=conf, imgsz=imgsz, tile=tile, device=device)
     detector.names = {number: tables.printable(name) for number, name in detector.names.items()}
     out.mkdir(parents=True, exist_ok=True)
