@@ -65,7 +65,9 @@ def gather(sources: list[Source], names: dict[int, str]) -> tuple[list[Record], 
         score, source = round(float(boxes[group, 4].max()), 4), sources[files[best]]
         reason = "" if len(placed) else reasons[best]
         seen = len(group), source.name, times[0], times[1]
-        records.append(Record(number, name, score, place[0], place[1], place[2], *seen, reason, doubtful[group].all()))
+        records.append(
+            Record(number, name, score, place[0], place[1], place[2], *seen, reason, bool(doubtful[group].all()))
+        )
         shown.append((source, int(best - starts[files[best]])))
     for source, own in zip(sources, np.split(ids, starts[1:-1]), strict=True):
         source.objects = own
