@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import pytest
 from support import put, write_coco, write_visdrone, write_voc
+from surveying import flying
 from ultralytics import YOLO, settings
 from ultralytics.cfg import entrypoint
 from ultralytics.engine.model import Model
@@ -38,6 +39,7 @@ def desk(scenes, datasets, tmp_path, monkeypatch):
     frame = cv2.imread(str(scenes.parent / "images/val/0000.jpg"))
     cv2.imwrite("frame.jpg", frame)
     cv2.imwrite("survey.jpg", cv2.repeat(frame, 4, 4))
+    flying.photo("flight/DJI_0001.JPG", xmp=flying.pose((0, 0)))
     video = cv2.VideoWriter("flight.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 30, frame.shape[1::-1])
     for _ in range(3):
         video.write(frame)

@@ -106,7 +106,7 @@ def test_with_a_floor_an_image_gets_a_query_for_each_likely_proposal_whatever_it
     best = Predictions(*decoder(x)[1]).proposal_logits.amax(-1).sigmoid()
     decoder.floor = best.quantile(0.7).item()
     together, raw = decoder(x)
-    assert (together[..., 4] > 0).sum(1).tolist() == (best > decoder.floor).sum(1).tolist()
+    assert (together[..., 4] > 0).sum(1).tolist() == ((best > decoder.floor).sum(1) / 32).ceil().mul(32).tolist()
     assert together.shape[1] > crowds.CROWD
     torch.testing.assert_close(Predictions(*raw).scores.amax(-1), together[..., 4])
     alone = decoder([level[1:] for level in x])[0]

@@ -98,10 +98,14 @@ def test_frames_that_do_not_fit_in_memory_are_decoded_rarely(given, tmp_path, mo
     assert (len(decoded) < 35, len(set(decoded)) > 8, len(data.pool.frames)) == (True, True, 3)
 
 
-def test_some_batches_have_fewer_and_wider_windows_with_the_same_pixels(tmp_path):
+@pytest.mark.parametrize(("longest", "more"), [(0.1, set()), (0.25, {(4, 3, 384, 384)})])
+def test_a_few_large_objects_get_batches_of_fewer_and_wider_windows(longest, more, tmp_path):
+    Image.new("RGB", (1280, 720)).save(put(tmp_path / "images/b.png", b""))
+    small = "".join(f"0 {i / 25} 0.1 0.01 0.01\n" for i in range(1, 20))
+    put(tmp_path / "labels/b.txt", f"{small}0 0.5 0.5 {longest} 0.1")
     data = dataset(tmp_path, (900, 200, 940, 240), imgsz=1280)
     batches = [data.collate_fn(data.__getitems__(list(range(16))))["img"] for _ in range(20)]
-    assert {batch.shape for batch in batches} == {(16, 3, 192, 192), (4, 3, 384, 384)}
+    assert {batch.shape for batch in batches} == {(16, 3, 192, 192)} | more
 
 
 def test_a_class_with_a_hundredth_of_the_labels_gets_a_tenth_of_the_draws():

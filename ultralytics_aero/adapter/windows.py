@@ -18,7 +18,7 @@ from .dataset import AeroDataset, resize_to
 VISIBLE = 0.3  # a cut object keeps its label if this much of it is left
 GREY = 114  # Ultralytics' padding
 POOL_BYTES = 1 << 30  # of decoded frames, for all loading processes together
-WIDE_SHARE = 0.25  # of the batches have a quarter as many windows, twice as wide, to teach large objects and context
+WIDE_SHARE = 0.25  # of the batches have a quarter as many windows, twice as wide, if some objects need those
 WHOLE_VIEW = 0.1  # with tiles, the share of windows that teach the whole-frame pass its background
 
 
@@ -77,11 +77,12 @@ class WindowDataset(AeroDataset):
             raise AeroError(f"{self.img_path}: none of its labels is of the classes {hyp.classes}")
         self.any_large = bool(self.tile) and lengths.max() > self.tile / 2
 
-        fitting = scale.window(lengths, np.concatenate(classes), self.smallest)
+        usual, longest = (scale.length(lengths, np.concatenate(classes), share) for share in (0.9, 0.99))
+        fitting = max(self.smallest, 1.2 * usual)
         side = min(largest, fitting if hyp.crop is None else hyp.crop or largest)
         self.narrow, self.wide = (self._window_size(min(n * side, largest)) for n in (1, 2))
         self.cropping = not self.rect and side < self.shapes.max()
-        self.varied = self.cropping and hyp.crop is None and self.wide != self.narrow
+        self.varied = self.cropping and hyp.crop is None and longest > side and self.wide != self.narrow
         self.repeats = max(1, round(self.shapes.prod(1).mean() / np.prod(self.narrow))) if self.cropping else 1
         room = POOL_BYTES / max(1, hyp.workers)
         fits = self.cache == "ram" or self.shapes.prod(1).sum() * self.channels <= room

@@ -38,7 +38,7 @@ DAMAGE = (
 
 def header(path: str | Path) -> tuple[tuple[int, int], int]:
     """Return an image's stored width and height and its EXIF orientation, without decoding it."""
-    with _opened(path) as file:
+    with opened(path) as file:
         return _header(file)
 
 
@@ -50,13 +50,13 @@ def image_size(path: str | Path) -> tuple[int, int]:
 
 def page_count(path: str | Path, channels: int = 3) -> int:
     """Return how many images a file holds. A TIFF's overviews and masks do not count, nor pages that are bands."""
-    with _opened(path) as file:
+    with opened(path) as file:
         return file.page_count(channels) if isinstance(file, Tiff) else 1
 
 
 def verify(path: str | Path) -> None:
     """Raise `AeroError` if an image is cut short or is no image. A whole JPEG, PNG or TIFF is not decoded for this."""
-    with _opened(path) as file:
+    with opened(path) as file:
         _header(file)
         if isinstance(file, Tiff):
             return file.verify(file.pages)
@@ -67,7 +67,7 @@ def verify(path: str | Path) -> None:
 
 def read(path: str | Path, channels: int = 3, page: int = 0) -> np.ndarray:
     """Return an upright (H, W, channels) image of 8 bits: grey, BGR, or the bands of a multispectral file."""
-    with _opened(path) as file:
+    with opened(path) as file:
         _, orientation = _header(file, page)
         bands = file.bands(page, channels) if isinstance(file, Tiff) else _bands(path, file, channels)
         if bands is not None:
@@ -81,7 +81,7 @@ def read(path: str | Path, channels: int = 3, page: int = 0) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Any]:
+def opened(path: str | Path) -> Iterator[Any]:
     """Yield a `Tiff` or a Pillow image by the file's content, and name the file in whatever goes wrong with it."""
     try:
         with Path(path).open("rb") as stream:

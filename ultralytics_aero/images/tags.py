@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from .files import _opened
+from .files import opened
 from .tiff import Tiff
 
 # XMP is matched and not parsed: makers use prefixes that they never declare, and one bad byte would lose the pose.
@@ -22,7 +22,7 @@ class Tags:
     """EXIF tags under their standard names, and XMP's under `xmp:` and their local name. Case does not matter."""
 
     def __init__(self, path: str | Path) -> None:
-        with _opened(path) as file:
+        with opened(path) as file:
             exif, packet = _of_tiff(file) if isinstance(file, Tiff) else _of_picture(file)
         xmp = _text(packet)
         self.values = {name.lower(): value for name, value in exif.items()}

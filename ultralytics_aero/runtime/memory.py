@@ -1,4 +1,4 @@
-"""The allocator's settings, which are the only change that our models leave in a process."""
+"""How much memory a process keeps: the allocator's settings, and PyTorch's caches of kernels."""
 
 import ctypes
 import os
@@ -9,6 +9,7 @@ SWITCH = "ULTRALYTICS_AERO_KEEP_MEMORY"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 LARGEST_REUSED = 32 << 20  # bytes; glibc maps every larger block afresh
 MOST_KEPT = 2**31 - 1  # a training step frees this much at once
+KERNELS = 256  # kept at most, over the thousands of tiles of an orthomosaic
 
 
 @cache
@@ -24,3 +25,18 @@ def keep_freed() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
         mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
+
+
+def limit_kernels() -> None:
+    """Shrink PyTorch's caches of CPU kernels. It reads these variables when it first runs a network.
+
+    Each number of queries brings kernels of its own, and the usual 1024 of them take hundreds of megabytes.
+    """
+    for name in "LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY":
+        os.environ.setdefault(name, str(KERNELS))
+
+
+def release() -> None:
+    """Give freed memory back to the system. Kernels that lie between freed blocks keep glibc from using those again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

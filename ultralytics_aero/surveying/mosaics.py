@@ -18,7 +18,8 @@ from ultralytics.utils import LOGGER, TQDM
 from ..errors import AeroError
 from ..images.bands import Bands, to_channels
 from ..infer import merging
-from . import geodesy, memory, rasters
+from ..runtime import memory
+from . import geodesy, rasters
 from .detecting import Detector
 from .journal import Journal
 from .sources import Picture, Source

@@ -48,7 +48,8 @@ def survey(
     extras.require("geo", "A survey")
     from ultralytics.utils import LOGGER
 
-    from . import detecting, flight, journal, memory, mosaics, outputs, records, tables
+    from ..runtime import memory
+    from . import detecting, flight, journal, mosaics, outputs, records, tables
 
     if not 0 < conf <= 1:
         raise AeroError(f"conf={conf} is not above 0 and at most 1")

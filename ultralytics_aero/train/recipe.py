@@ -52,12 +52,12 @@ def rate(progress: float, final: float, cosine: bool) -> float:
 def decoded_share(step: int, progress: float, crowding: float) -> float:
     """Return the share of a CPU's batch that trains the decoder too, at a step of an epoch.
 
-    Where a window around an object holds many more (`crowding`), the decoder takes over half of a step. It then mostly
-    waits until the proposals are good. Elsewhere it earns its time from the start.
+    Where a window around an object holds many more (`crowding`), the decoder takes over half of a step. It then gets a
+    few windows, and mostly waits until the proposals are good. Elsewhere it earns its time from the start.
     """
-    if crowding < CROWDED or progress > 0.6:
+    if crowding < CROWDED:
         return 1.0
-    return 0.25 if step % 4 == 0 else 0.0
+    return 0.25 if step % 4 == 0 or progress > 0.6 else 0.0
 
 
 def average_decay(updates: int) -> float:

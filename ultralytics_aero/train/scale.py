@@ -46,6 +46,6 @@ def choose(frames: Sequence[Frame], start: int, object_side: float | None, may_t
     return Scale(max(round(wanted) // STEP * STEP, smallest), 0)
 
 
-def window(lengths: np.ndarray, classes: np.ndarray, smallest: int) -> float:
-    """Return the side of a window that holds most objects of every class, from their longer sides."""
-    return max([smallest, *(1.2 * np.quantile(lengths[classes == c], 0.9) for c in np.unique(classes))])
+def length(lengths: np.ndarray, classes: np.ndarray, share: float) -> float:
+    """Return the length that this `share` of every class's objects stay within, from their longer sides."""
+    return float(max(np.quantile(lengths[classes == c], share) for c in np.unique(classes)))

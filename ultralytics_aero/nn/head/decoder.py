@@ -19,6 +19,7 @@ from .outputs import Dense, Predictions, stack
 from .targets import Targets, send
 
 CLASS_PRIOR = 0.01
+QUERY_STEP = 32  # counts are rounded up to this, because oneDNN builds and keeps kernels for every new one
 FRAME_CELLS = 8400  # cells of a 640×640 input, for which `queries` is stated
 
 
@@ -84,7 +85,8 @@ class AeroDecoder(RTDETRDecoder):
         elif self.floor is None or self.export:
             parts = [self._decode(cells, min(self.num_queries, logits.shape[1]))]
         else:
-            counts = (logits.amax(-1).sigmoid() > self.floor).sum(1).clamp(min(self.fewest, logits.shape[1])).tolist()
+            likely = (logits.amax(-1).sigmoid() > self.floor).sum(1)
+            counts = [min(max(n + -n % QUERY_STEP, self.fewest), logits.shape[1]) for n in likely.tolist()]
             parts = [self._decode(cells.of(slice(i, i + 1)), n, crowded=n > CROWD) for i, n in enumerate(counts)]
         if self.training:
             return parts[0]
