@@ -3,6 +3,7 @@ import logging
 import os
 import runpy
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from ultralytics_aero import offline
 
+assert "ultralytics" not in sys.modules, "imported too early: the tests would change your own settings"
 SCRATCH = Path(tempfile.mkdtemp(prefix="aero-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 GUARD = Path(__file__).parent / "guard"

@@ -80,12 +80,13 @@ def test_a_pages_commands_run_in_order(name, desk, tmp_path, monkeypatch):
     for language, command in steps(PAGES[name]):
         desk(command)
         if language == "python":
+            monkeypatch.setattr("ultralytics.engine.model.ARGV", ["python"])
             runpy.run_path(str(put(tmp_path / "program.py", command)))
             continue
         before = set(tmp_path.rglob("*"))
         program, *words = shlex.split(command, comments=True)
+        monkeypatch.setattr("ultralytics.engine.model.ARGV", [program, *words])  # makes `yolo` save predictions
         if program == "yolo":
-            monkeypatch.setattr("ultralytics.engine.model.ARGV", [program, *words])  # makes it save predictions
             entrypoint(" ".join([program, *words]))
         else:
             assert (program, cli.main(words)) == ("aero", 0), command

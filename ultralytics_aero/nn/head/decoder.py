@@ -46,7 +46,7 @@ class AeroDecoder(RTDETRDecoder):
     with distance. So weights trained on crops work on whole frames.
     """
 
-    floor: float | None = None  # if set, an image gets a query for each proposal above this score, not `num_queries`
+    floor: float | None = None  # if set, an image gets a query for each proposal above this score
     fewest = 16  # and at least this many
     decoded_share = 1.0  # of a training batch. The other images teach only the proposals, at a fraction of the cost
 
@@ -68,7 +68,7 @@ class AeroDecoder(RTDETRDecoder):
             nn.init.constant_(scores.bias, math.log(CLASS_PRIOR / (1 - CLASS_PRIOR)))
 
     def forward(self, x: list[Tensor], batch: Targets | None = None) -> Any:
-        """Return what the loss reads in training, `detections, scores` when exported, and otherwise `detections, raw`."""
+        """Return what the loss reads in training. Otherwise return detections, with `scores` or all raw output."""
         maps = [project(level) for project, level in zip(self.input_proj, x, strict=True)]
         for level in maps if self.training else ():
             if level.requires_grad:  # a batch norm takes ten times as long over a slice of the cells' gradient
