@@ -146,7 +146,9 @@ class AeroTrainer(DurableTrainer):
         model.object_side, model.frame_side = windows.object_side(), windows.frame_side()
         self.crowding = windows.crowding()
         self.args.max_det = self.max_det  # Ultralytics has lifted it to the most crowded image
-        return AeroValidator(self.test_loader, self.save_dir, copy(self.args), self.callbacks)
+        args = copy(self.args)
+        args.queries = self.given.get("queries")  # so that the last validation scores as `yolo val` does
+        return AeroValidator(self.test_loader, self.save_dir, args, self.callbacks)
 
     def build_optimizer(
         self,
