@@ -66,5 +66,5 @@ def _of_tiff(file: Tiff) -> tuple[dict[str, Any], Any]:
     tags, exif = file.page(0).tags, Image.Exif()
     if not file.file.is_bigtiff:
         file.file.filehandle.seek(0)
-        exif.load_from_fp(file.file.filehandle)
+        exif.load_from_fp(file.file.filehandle)  # type: ignore[arg-type]
     return dict(GDAL.findall(tags.valueof("GDAL_METADATA", ""))) | _named(exif), tags.valueof("XMP", "")
