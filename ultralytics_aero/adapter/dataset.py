@@ -5,7 +5,6 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from ultralytics.data import YOLODataset
 from ultralytics.data.utils import get_split_fraction
@@ -16,11 +15,6 @@ from ..images import files as images
 from ..images import resize
 from ..labels import yolo
 from ..labels.frames import Frame, clean
-
-
-def resize_to(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Return an (H, W, C) image at another height and width."""
-    return image if image.shape[:2] == shape else np.atleast_3d(cv2.resize(image, shape[::-1]))
 
 
 class AeroDataset(YOLODataset):
@@ -64,7 +58,7 @@ class AeroDataset(YOLODataset):
     def decode(self, i: int) -> np.ndarray:
         """Return a frame as the network sees it, from its file or from the copy that `cache=disk` made."""
         image = np.load(self.npy_files[i]) if self._is_cached(i) else images.read(self.im_files[i], self.channels)
-        return resize_to(image, self.seen_shape(i))
+        return resize.to_shape(image, self.seen_shape(i))
 
     def load_image(self, i: int, *_: Any, **__: Any) -> tuple[np.ndarray, Any, Any]:
         image = self.decode(i) if self.ims[i] is None else self.ims[i]

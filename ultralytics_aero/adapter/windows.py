@@ -13,7 +13,7 @@ from ..errors import AeroError
 from ..images import resize
 from ..train import scale
 from ..train.sampling import FramePool
-from .dataset import AeroDataset, resize_to
+from .dataset import AeroDataset
 
 VISIBLE = 0.3  # a cut object keeps its label if this much of it is left
 GREY = 114  # Ultralytics' padding
@@ -157,7 +157,7 @@ class WindowDataset(AeroDataset):
             return super().load_image(i)
         image = self.pool.get(i) if self.cropping else self._pixels(i)
         if self.shrunk:
-            image = resize_to(image, super().seen_shape(i))
+            image = resize.to_shape(image, super().seen_shape(i))
         return image, self.frames[self.im_files[i]].size[::-1], image.shape[:2]
 
     def _pixels(self, i: int) -> np.ndarray:

@@ -20,10 +20,15 @@ def scaled_shape(shape: Sequence[int], limit: Sequence[int]) -> tuple[int, int]:
     return min(math.ceil(shape[0] * gain), limit[0]), min(math.ceil(shape[1] * gain), limit[1])
 
 
+def to_shape(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Return an (H, W, C) image at another height and width."""
+    return image if image.shape[:2] == shape else np.atleast_3d(cv2.resize(image, shape[::-1]))
+
+
 def zoomed(frame: np.ndarray, zoom: float) -> np.ndarray:
     """Return a frame with `zoom` pixels for each of its own."""
     height, width = (max(1, round(side * zoom)) for side in frame.shape[:2])
-    return frame if (height, width) == frame.shape[:2] else cv2.resize(frame, (width, height))
+    return to_shape(frame, (height, width))
 
 
 def round_up(side: float) -> int:
@@ -40,9 +45,7 @@ def fit(frames: Sequence[np.ndarray], limit: Sequence[int], flexible: bool) -> l
     """Scale frames to `limit`. Pad them to it too, or no more than the batch needs if the model is `flexible`."""
     shapes = [scaled_shape(frame.shape, limit) for frame in frames]
     size = tuple(map(round_up, np.max(shapes, 0))) if flexible else tuple(limit)
-    pairs = zip(frames, shapes, strict=True)
-    scaled = (frame if frame.shape[:2] == shape else cv2.resize(frame, shape[::-1]) for frame, shape in pairs)
-    return [pad(frame, size) for frame in scaled]
+    return [pad(to_shape(frame, shape), size) for frame, shape in zip(frames, shapes, strict=True)]
 
 
 def pad(frame: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
